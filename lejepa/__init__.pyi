@@ -20,5 +20,5 @@ from ._metrics.hermite import hermite_spectrum as hermite_spectrum
 from ._metrics.recovery import Recovery as Recovery
 from ._metrics.recovery import recovery as recovery
 from ._train import train as train
-from ._training.job import Run as Run
+from ._training.run import Run as Run
 from .worlds import World as World

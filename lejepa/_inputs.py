@@ -1,7 +1,7 @@
-"""Checks and conversions shared by the public functions."""
+"""Checks and conversions of the arrays that users pass in."""
 
 import warnings
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -52,6 +52,10 @@ def as_matrix(name: str, x: Array, min_rows: int = 2) -> Tensor:
     return x
 
 
+def at_least_float32(x: Tensor) -> Tensor:
+    return x if x.dtype in (torch.float32, torch.float64) else x.float()
+
+
 def require_same_rows(**matrices: Tensor) -> None:
     if len({len(x) for x in matrices.values()}) > 1:
         counts = ", ".join(f"{name} has {len(x)}" for name, x in matrices.items())
@@ -66,22 +70,6 @@ def require_finite(name: str, x: Tensor) -> None:
         raise ValueError(f"{name} holds NaN or infinity, first in row {row} (counting from 0)")
 
 
-def require_rho(rho: float) -> None:
-    if not 0 < rho < 1:
-        raise ValueError(f"rho must lie strictly between 0 and 1, not {rho}")
-
-
-def require_positive(**values: float) -> None:
-    for name, value in values.items():
-        if not 0 < value < float("inf"):
-            raise ValueError(f"{name} must be positive and finite, not {value}")
-
-
-def require_choice(kind: str, name: str, choices: Collection[str]) -> None:
-    if name not in choices:
-        raise ValueError(f"unknown {kind} {name!r}; choose from {', '.join(choices)}")
-
-
 def require_width(**matrices: Tensor) -> None:
     for name, x in matrices.items():
         if x.shape[-1] > MAX_WIDTH:
@@ -89,3 +77,10 @@ def require_width(**matrices: Tensor) -> None:
                 f"{name} has {x.shape[-1]} features, past the limit of {MAX_WIDTH}; "
                 "rows must be samples"
             )
+
+
+def checked_device(name: str) -> torch.device:
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError) as error:
+        raise ValueError(f"device {name!r} cannot be used: {str(error).splitlines()[0]}") from error

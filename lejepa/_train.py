@@ -14,9 +14,10 @@ from lejepa._files import run_folder
 from lejepa._files.atomic import WriteError
 from lejepa._files.folder import claim_folder, require_unfinished
 from lejepa._inputs import Progress
-from lejepa._training.job import Job, PairsJob, Run, WorldJob
+from lejepa._training.job import Job, PairsJob, WorldJob
 from lejepa._training.loop import State, Trainer
 from lejepa._training.ranks import Ranks
+from lejepa._training.run import Run
 from lejepa._training.sources import Pairs
 from lejepa.worlds import World
 

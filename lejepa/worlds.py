@@ -12,7 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lejepa._inputs import MAX_WIDTH, require_choice, require_positive, require_rho
+from lejepa._arguments import require_choice, require_proper_share, whole_number
+from lejepa._inputs import MAX_WIDTH
 from lejepa._linalg import inner_products
 
 
@@ -83,14 +84,14 @@ class World:
         require_choice("world", self.mixing, MIXINGS)
         require_choice("latent law", self.latent, LATENTS)
         require_choice("transition", self.transition, TRANSITIONS)
-        require_rho(self.rho)
-        require_positive(dim=self.dim, layers=self.layers)
+        require_proper_share(rho=self.rho)
+        whole_number("dim", self.dim, 2, MAX_WIDTH)
+        whole_number("layers", self.layers, 1)
+        whole_number("seed", self.seed, 0)
         if self.mixing != "coupling" and self.dim != 2:
             raise ValueError(f"the {self.mixing} world has dim 2, not {self.dim}; try coupling")
-        if self.dim % 2 or self.dim > MAX_WIDTH:
-            raise ValueError(
-                f"the coupling world needs an even dim up to {MAX_WIDTH}, not {self.dim}"
-            )
+        if self.dim % 2:
+            raise ValueError(f"the coupling world needs an even dim, not {self.dim}")
         if (self.latent == "gennorm") != (self.alpha is not None):
             raise ValueError("the gennorm latent law needs alpha, and no other law takes it")
         if not _ALPHA_RANGE[0] <= self.shape <= _ALPHA_RANGE[1]:
@@ -131,11 +132,11 @@ class World:
     @cached_property
     def coupling_weights(self) -> Tensor:
         """Twice a uniformly random orthogonal matrix for each layer."""
+        from scipy.stats import ortho_group  # Slow to import, and the planar worlds do without it.
+
         half = self.dim // 2
-        gaussian = np.random.default_rng(self.seed).standard_normal((self.layers, half, half))
-        q, r = np.linalg.qr(gaussian)
-        signs = np.sign(np.diagonal(r, axis1=1, axis2=2))
-        return torch.from_numpy(2 * q * signs[:, None]).float()
+        matrices = ortho_group.rvs(half, self.layers, np.random.default_rng(self.seed))
+        return torch.from_numpy(2 * matrices).float().view(self.layers, half, half)
 
 
 # The sizes of u that the quantile table covers. All but 1e-9 of a Gaussian lies between them.

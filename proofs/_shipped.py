@@ -1,9 +1,9 @@
 """Ways to ask the package for a number that a derivation predicts."""
 
-import numpy as np
 import torch
 
 import lejepa
+from lejepa._metrics.hermite import gaussian_rule
 from lejepa.worlds import World
 
 
@@ -19,9 +19,8 @@ def line_sigreg(h: torch.Tensor, *rule) -> torch.Tensor:
 
 def gaussian_nodes(count: int, dim: int) -> tuple[torch.Tensor, torch.Tensor]:
     """Gauss–Hermite points (countᵈⁱᵐ, dim) and their weights, exact below degree 2·count."""
-    nodes, weights = map(torch.from_numpy, np.polynomial.hermite_e.hermegauss(count))
-    points, factors = (torch.cartesian_prod(*[v] * dim).view(-1, dim) for v in (nodes, weights))
-    return points, factors.prod(1) / weights.sum() ** dim
+    points, factors = (torch.cartesian_prod(*[v] * dim).view(-1, dim) for v in gaussian_rule(count))
+    return points, factors.prod(1)
 
 
 def latent_mean(alpha: float, function) -> torch.Tensor:

@@ -16,7 +16,7 @@ LAYERS = [
     {"_training"},
     {"worlds", "encoders"},
     {"_losses", "_metrics", "similarity", "redunet"},
-    {"_kernels", "_linalg", "_inputs"},
+    {"_kernels", "_linalg", "_inputs", "_arguments", "_versions"},
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
 INPUT_AND_OUTPUT = {"matplotlib", "jinja2", "rich", "typer", "pandas", "safetensors"}

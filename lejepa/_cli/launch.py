@@ -11,7 +11,7 @@ def process_group(device: str) -> Iterator[int]:
     import torch
     import torch.distributed as dist
 
-    from lejepa._training.job import checked_device
+    from lejepa._inputs import checked_device
 
     on_gpu = checked_device(device).type == "cuda"
     if not dist.is_torchelastic_launched():

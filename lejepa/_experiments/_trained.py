@@ -4,8 +4,9 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from lejepa._experiments._definition import Row, Size
-from lejepa._training.job import Run, WorldJob
+from lejepa._training.job import WorldJob
 from lejepa._training.recipes import Recipe, world_recipe
+from lejepa._training.run import Run
 from lejepa.worlds import World
 
 OBJECTIVES = {"SIGReg": "lejepa", "whitening": "whitening", "InfoNCE": "infonce"}

@@ -13,9 +13,11 @@ from torch import nn
 from lejepa._files.atomic import atomic_writer, to_json, write_atomically
 from lejepa._files.folder import ASK_TO_OVERWRITE
 from lejepa._files.versions import library_versions
-from lejepa._training.job import Job, Run, build_network
+from lejepa._training.job import Job
 from lejepa._training.loop import State
+from lejepa._training.networks import build_network
 from lejepa._training.recipes import Recipe
+from lejepa._training.run import Run
 from lejepa.encoders import Embedder
 
 FORMAT_VERSION = 1

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lejepa._inputs import require_float, require_positive
+from lejepa._arguments import require_positive, require_share
+from lejepa._inputs import at_least_float32, require_float
 from lejepa._linalg import gram
 from lejepa._losses.sigreg import SIGReg
 
@@ -70,7 +71,7 @@ def whitening_loss(h: Tensor) -> Tensor:
             f"h must have shape (..., samples, features) with at least 2 samples, "
             f"not {tuple(h.shape)}"
         )
-    rows = _at_least_float32(h).flatten(0, -2)
+    rows = at_least_float32(h).flatten(0, -2)
     rows = rows - rows.mean(0)
     covariance = _scatter(rows) / (len(rows) - 1)
     return (covariance - torch.eye(len(covariance), device=h.device)).square().mean()
@@ -115,8 +116,7 @@ class LeJEPALoss(nn.Module):
         self, lamb: float = 0.05, *, whitened: bool = False, **sigreg_options: Any
     ) -> None:
         super().__init__()
-        if not 0 <= lamb <= 1:
-            raise ValueError(f"lamb must lie between 0 and 1, not {lamb}")
+        require_share(lamb=lamb)
         self.lamb = lamb
         self.whitened = whitened
         self.sigreg = SIGReg(**sigreg_options)
@@ -136,14 +136,10 @@ def _views(h: Tensor) -> Tensor:
             f"h must have shape (views, samples, features), with at least 2 views and no empty "
             f"axis, not {tuple(h.shape)}"
         )
-    return _at_least_float32(h)
+    return at_least_float32(h)
 
 
 def _scatter(rows: Tensor) -> Tensor:
     with torch.autocast(rows.device.type, enabled=False):
         # `gram` is tuned for wide work on a CPU.
         return gram(rows.T) if rows.is_cpu and rows.shape[1] >= 32 else rows.T @ rows
-
-
-def _at_least_float32(h: Tensor) -> Tensor:
-    return h.to(torch.promote_types(h.dtype, torch.float32))

@@ -4,12 +4,12 @@ import functools
 from collections.abc import Callable
 from typing import Self
 
-import numpy as np
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
-from lejepa._inputs import require_float, require_positive
+from lejepa._arguments import require_positive, whole_number
+from lejepa._inputs import at_least_float32, require_float
 from lejepa._kernels.ops import backend, distance, is_traced, residuals
 from lejepa._kernels.plain import sums_dtype
 from lejepa._losses.sigreg_directions import draw_directions, first_key
@@ -60,8 +60,7 @@ class SIGReg(nn.Module):
     ) -> None:
         super().__init__()
         self.knots, self.t_max = _checked_rule(knots, t_max)
-        self.n_slices = _integer("n_slices", n_slices)
-        require_positive(n_slices=n_slices)
+        self.n_slices = whole_number("n_slices", n_slices, 1)
         if group is not None and not isinstance(group, dist.ProcessGroup):
             raise TypeError(f"group must be a process group that holds this rank, not {group!r}")
         if local and group is not None:
@@ -71,7 +70,7 @@ class SIGReg(nn.Module):
         # The name, since a group itself cannot be copied or pickled.
         self._group = None if group is None else group.group_name
         # No buffer: DistributedDataParallel would broadcast that at every step.
-        self._key = first_key(None if seed is None else _integer("seed", seed))
+        self._key = first_key(None if seed is None else whole_number("seed", seed))
         self._ranks_agree = False
 
     def forward(self, h: Tensor) -> Tensor:
@@ -181,17 +180,9 @@ def _cached_gaussian(knots: int, t_max: float, device: torch.device) -> tuple[Te
         return _gaussian(knots, t_max, device)
 
 
-def _integer(name: str, value: int) -> int:
-    if not isinstance(value, int | np.integer):
-        raise TypeError(f"{name} must be an integer, not {value!r}")
-    return int(value)
-
-
 def _checked_rule(knots: int, t_max: float) -> tuple[int, float]:
-    if not 2 <= _integer("knots", knots) <= MAX_KNOTS:
-        raise ValueError(f"knots must lie between 2 and {MAX_KNOTS}, not {knots}")
     require_positive(t_max=t_max)
-    return int(knots), float(t_max)
+    return whole_number("knots", knots, 2, MAX_KNOTS), float(t_max)
 
 
 def _checked_embedding(h: Tensor, may_be_empty: bool = False) -> Tensor:
@@ -203,7 +194,7 @@ def _checked_embedding(h: Tensor, may_be_empty: bool = False) -> Tensor:
             f"h must have shape (..., samples, features), with the samples on the second-to-last "
             f"axis and no empty axis, not {tuple(shape)}"
         )
-    return h if h.dtype in (torch.float32, torch.float64) else h.float()
+    return at_least_float32(h)
 
 
 def _checked_directions(directions: Tensor, h: Tensor) -> Tensor:

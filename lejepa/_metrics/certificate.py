@@ -6,14 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from lejepa._inputs import (
-    Array,
-    as_matrix,
-    require_finite,
-    require_rho,
-    require_same_rows,
-    require_width,
-)
+from lejepa._arguments import require_proper_share
+from lejepa._inputs import Array, as_matrix, require_finite, require_same_rows, require_width
 from lejepa._linalg import column_mean
 from lejepa._metrics import bounds
 from lejepa._metrics.estimates import Mean, covariance_distance, pair_excess
@@ -79,7 +73,7 @@ def certify(
     Shape:
         h, h_next and each of the latents: (S, N), with S ≥ 30. With latents, also S ≥ 2N.
     """
-    require_rho(rho)
+    require_proper_share(rho=rho)
     if not 0.5 <= confidence < 1:
         raise ValueError(f"confidence must be at least 0.5 and below 1, not {confidence}")
     h, h_next, *known = _matrices(h, h_next, latents)

@@ -8,6 +8,7 @@ from typing import TypeAlias
 import torch
 from torch import Tensor
 
+from lejepa._inputs import at_least_float32
 from lejepa._linalg import (
     column_mean,
     covariance,
@@ -166,8 +167,8 @@ def covariance_distance(pair: Pair, latents: Pair | None = None) -> Distance:
 
 def _times(x: Tensor, matrix: Tensor) -> Tensor:
     """x @ matrix as float64, multiplied in no more precision than x has."""
-    dtype = torch.promote_types(x.dtype, torch.float32)
-    return inner_products(x.to(dtype), matrix.to(dtype).T).double()
+    x = at_least_float32(x)
+    return inner_products(x, matrix.to(x.dtype).T).double()
 
 
 def _rows(pair: Pair, rows: slice) -> Pair:

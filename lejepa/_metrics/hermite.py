@@ -1,13 +1,13 @@
 """The Hermite spectrum of a map of Gaussian latents."""
 
-import math
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from lejepa._inputs import require_positive
+from lejepa._arguments import whole_number
 
 # Quadrature nodes along each axis, by dimension. The grid grows exponentially, so it stops at 4.
 _NODES = {1: 160, 2: 160, 3: 56, 4: 22}
@@ -16,11 +16,15 @@ MAX_SPECTRUM_DIM = max(_NODES)
 
 def hermite_basis(x: Tensor, degree: int) -> Tensor:
     """Heₖ(x)/√k! for k = 0, …, degree, on a new last axis. They are orthonormal under N(0, 1)."""
-    previous, basis = torch.zeros_like(x), [torch.ones_like(x)]
-    for k in range(degree):
-        basis.append((x * basis[k] - math.sqrt(k) * previous) / math.sqrt(k + 1))
-        previous = basis[k]
-    return torch.stack(basis, -1)
+    k = torch.arange(degree + 1).to(x)
+    return torch.special.hermite_polynomial_he(x[..., None], k) / ((k + 1).lgamma() / 2).exp()
+
+
+@cache
+def gaussian_rule(count: int) -> tuple[Tensor, Tensor]:
+    """Nodes and weights that give the mean under N(0, 1) of any polynomial below degree 2·count."""
+    nodes, weights = np.polynomial.hermite_e.hermegauss(count)
+    return torch.from_numpy(nodes), torch.from_numpy(weights / weights.sum())
 
 
 @torch.no_grad()
@@ -34,21 +38,14 @@ def hermite_spectrum(h: Callable[[Tensor], Tensor], dim: int, degree: int = 8) -
         h maps float32 (S, dim) to (S, N), with dim ≤ 4. The result is (degree + 2,): the weights of
         degrees 0 to `degree`, and then that of all higher degrees together.
     """
-    require_positive(degree=degree)
-    if dim not in _NODES or degree >= _NODES[dim]:
-        raise ValueError(
-            f"the quadrature reaches dim 1 to 4 and degree 21, not dim {dim} and degree {degree}"
-        )
-    nodes, weights = map(torch.from_numpy, np.polynomial.hermite_e.hermegauss(_NODES[dim]))
-    weights = weights / weights.sum()
+    dim = whole_number("dim", dim, 1, MAX_SPECTRUM_DIM)
+    degree = whole_number("degree", degree, 1, _NODES[dim] - 1)
+    nodes, weights = gaussian_rule(_NODES[dim])
     grid = torch.cartesian_prod(*[nodes] * dim).view(-1, dim)
     values = h(grid.float()).cpu().double().view(*[len(nodes)] * dim, -1)
     projection = hermite_basis(nodes, degree) * weights[:, None]
-    coefficients, total, degrees = (
-        values,
-        values.square().sum(-1),
-        torch.zeros((), dtype=torch.long),
-    )
+    coefficients, total = values, values.square().sum(-1)
+    degrees = torch.zeros((), dtype=torch.long)
     for _ in range(dim):
         coefficients = torch.tensordot(coefficients, projection, ([0], [0]))
         total = total @ weights

@@ -12,7 +12,7 @@ from lejepa._reports.colours import latent_colours
 from lejepa._reports.diagnosis import diagnosis_figure
 from lejepa._reports.page import render_page
 from lejepa._training.evaluation import embed_latents, held_out_latents
-from lejepa._training.job import Run
+from lejepa._training.run import Run
 from lejepa.worlds import World
 
 _POINTS = 6000

@@ -1,7 +1,7 @@
 """A run in words, for the terminal and for its report."""
 
 from lejepa._reports import certificate_text
-from lejepa._training.job import Run
+from lejepa._training.run import Run
 
 
 def title(run: Run) -> str:

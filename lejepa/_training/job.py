@@ -1,11 +1,8 @@
 """A training job, from the user's arguments to a scored encoder."""
 
-import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -13,77 +10,17 @@ import torch
 from torch import nn
 from torch.utils.data import DataLoader
 
-from lejepa._inputs import MAX_WIDTH, Progress, require_rho
-from lejepa._metrics.certificate import Certificate
-from lejepa._metrics.diagnosis import Diagnosis
-from lejepa._metrics.recovery import Recovery
+from lejepa._arguments import require_proper_share, whole_number
+from lejepa._inputs import MAX_WIDTH, Progress, checked_device
 from lejepa._training import evaluation, scaling
 from lejepa._training.loop import State, Trainer
+from lejepa._training.networks import build_network, class_name, has_lookup, output_dim, widened
 from lejepa._training.ranks import Ranks
-from lejepa._training.recipes import Recipe, pairs_recipe, world_recipe
+from lejepa._training.recipes import pairs_recipe, world_recipe
+from lejepa._training.run import Config, Run
 from lejepa._training.sources import Pairs, PairSource, Source, Stream, WorldSource, stream_rng
-from lejepa.encoders import MLP, Embedder, MatchedEncoder, ShortcutMLP
+from lejepa.encoders import Embedder
 from lejepa.worlds import World
-
-
-@dataclass(frozen=True)
-class Config:
-    """Everything that decides a run, but for the seed.
-
-    Attributes:
-        world: the world, or None for a user's pairs.
-        pairs: for a user's pairs, the sizes of the three parts, a fingerprint of the data, and the
-            names of the columns if they came from a table.
-        network: the class of the user's own network, or None when the recipe builds one.
-    """
-
-    world: World | None
-    pairs: dict[str, Any] | None
-    observation_shape: tuple[int, ...]
-    dim: int
-    rho: float | None
-    standardize: bool
-    network: str | None
-    recipe: Recipe
-
-
-@dataclass(frozen=True)
-class Run:
-    """The result of `train`. Every score is on data that chose nothing.
-
-    Attributes:
-        encoder: observation → embedding, in evaluation mode.
-        history: the curves, as lists of one length: "step", "loss", "validation_loss", and more
-            in a world.
-        seconds: the time that training and scoring took since the last start.
-        resumed_at: the steps that a checkpoint had saved by that start, or 0.
-        recovery: in a world.
-        certificate: without the latents; in a Gaussian world, or for pairs when ρ was given.
-        certificate_with_latents: in a Gaussian world.
-        spectrum: `hermite_spectrum` of the learned map, in a Gaussian world of up to 4 dimensions.
-        diagnosis: for pairs.
-    """
-
-    encoder: Embedder
-    config: Config
-    seed: int
-    history: dict[str, list[float]]
-    seconds: float
-    resumed_at: int = 0
-    recovery: Recovery | None = None
-    certificate: Certificate | None = None
-    certificate_with_latents: Certificate | None = None
-    spectrum: list[float] | None = None
-    diagnosis: Diagnosis | None = None
-
-
-def build_network(recipe: Recipe, shape: tuple[int, ...], dim: int, seed: int = 0) -> nn.Module:
-    if recipe.architecture != "matched":
-        kind = MLP if recipe.architecture == "mlp" else ShortcutMLP
-        return kind(math.prod(shape), dim, recipe.width, recipe.depth, gain=recipe.gain, seed=seed)
-    if shape != (dim,):
-        raise ValueError(f"the matched encoder needs observations of {dim} features, not {shape}")
-    return MatchedEncoder(dim, recipe.depth, gain=recipe.gain, seed=seed)
 
 
 class Job(ABC):
@@ -123,7 +60,7 @@ class Job(ABC):
         if self.config.standardize:
             scaling.standardize_input(self.encoder, self.source.calibration(recipe.batch_size))
         with torch.autocast(self.encoder.device.type, enabled=False):
-            with torch.enable_grad(), _at_least_float32(self.encoder.network):
+            with torch.enable_grad(), widened(self.encoder.network):
                 trainer = Trainer(
                     self.encoder,
                     self.source,
@@ -175,13 +112,15 @@ class WorldJob(Job):
         device: str | None = None,
         **settings: Any,
     ) -> None:
-        _require_seed(seed)
+        whole_number("seed", seed, 0)
         shape = (world.dim,)
         if encoder is not None:
-            _output_dim(encoder, torch.zeros(2, 2, *shape), world.dim)
+            output_dim(encoder, torch.zeros(2, 2, *shape), world.dim)
             settings = {"architecture": "mlp"} | settings
         resolved = world_recipe(recipe, world, settings)
-        config = Config(world, None, shape, world.dim, world.rho, False, _name(encoder), resolved)
+        config = Config(
+            world, None, shape, world.dim, world.rho, False, class_name(encoder), resolved
+        )
         super().__init__(config, encoder, seed, device)
         self.world = world
         self.source = WorldSource(world, seed, resolved.siblings)
@@ -211,23 +150,22 @@ class PairsJob(Job):
         device: str | None = None,
         **settings: Any,
     ) -> None:
-        _require_seed(seed)
+        whole_number("seed", seed, 0)
         if rho is not None:
-            require_rho(rho)
+            require_proper_share(rho=rho)
         self.source = source = PairSource(pairs, seed)
         if encoder is not None:
-            if standardize and not source.example.is_floating_point() and _has_lookup(encoder):
+            if standardize and not source.example.is_floating_point() and has_lookup(encoder):
                 raise ValueError(
                     "the encoder has an embedding table, and the observations are integers; pass "
                     "standardize=False if they are token ids, or else convert them to floats"
                 )
-            dim = _output_dim(
+            dim = output_dim(
                 encoder, source.example.float() if standardize else source.example, dim
             )
         if dim is None:
             raise ValueError("training on pairs needs dim, the size of the embedding")
-        if not 1 <= dim <= MAX_WIDTH:
-            raise ValueError(f"dim must lie between 1 and {MAX_WIDTH}, not {dim}")
+        whole_number("dim", dim, 1, MAX_WIDTH)
         if isinstance(pairs, DataLoader) and pairs.batch_size:
             settings = {"batch_size": pairs.batch_size} | settings
         if encoder is not None:
@@ -242,56 +180,9 @@ class PairsJob(Job):
         }
         resolved = pairs_recipe(recipe, dim, training, validation, settings)
         shape = tuple(source.example.shape[2:])
-        config = Config(None, parts, shape, dim, rho, standardize, _name(encoder), resolved)
+        config = Config(None, parts, shape, dim, rho, standardize, class_name(encoder), resolved)
         super().__init__(config, encoder, seed, device)
 
     def _score(self) -> dict[str, Any]:
         batches = self.source.test(self.config.recipe.batch_size)
         return evaluation.score_on_pairs(self.encoder, batches, self.config.rho)
-
-
-def checked_device(name: str) -> torch.device:
-    try:
-        return torch.empty(0, device=name).device
-    except (RuntimeError, AssertionError) as error:
-        raise ValueError(f"device {name!r} cannot be used: {str(error).splitlines()[0]}") from error
-
-
-@contextmanager
-def _at_least_float32(network: nn.Module) -> Iterator[None]:
-    """Widen a half-precision network for a while, since its weights would round updates away."""
-    narrow = []
-    if any(weight.requires_grad and weight.itemsize < 4 for weight in network.parameters()):
-        tensors = (*network.parameters(), *network.buffers())
-        narrow = [(x, x.dtype) for x in tensors if x.is_floating_point() and x.itemsize < 4]
-    for x, _ in narrow:
-        x.data = x.data.float()
-    try:
-        yield
-    finally:
-        for x, dtype in narrow:
-            x.grad, x.data = None, x.data.to(dtype)
-
-
-def _has_lookup(network: object) -> bool:
-    parts = network.modules() if isinstance(network, nn.Module) else ()
-    return any(isinstance(part, nn.Embedding | nn.EmbeddingBag) for part in parts)
-
-
-def _require_seed(seed: int) -> None:
-    if not isinstance(seed, int) or seed < 0:
-        raise ValueError(f"seed must be a whole number from 0 up, not {seed!r}")
-
-
-def _name(network: nn.Module | None) -> str | None:
-    return None if network is None else type(network).__qualname__
-
-
-@torch.no_grad()
-def _output_dim(network: nn.Module, batch: torch.Tensor, expected: int | None) -> int:
-    if not isinstance(network, nn.Module) or not any(p.requires_grad for p in network.parameters()):
-        raise TypeError("encoder must be an nn.Module with parameters to train")
-    dim = Embedder(network, tuple(batch.shape[2:]), flatten=False).eval().embed(batch).shape[-1]
-    if expected not in (None, dim):
-        raise ValueError(f"the encoder returns {dim} features, and dim is {expected}")
-    return dim

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from lejepa._inputs import require_choice, require_positive
+from lejepa._arguments import require_choice, require_positive, require_share
 from lejepa.worlds import World
 
 RECIPES = ("default", "paper")
@@ -61,9 +61,7 @@ class Recipe:
         require_choice("decay", self.decay, DECAYS)
         positive = ("sigma", "n_slices", "width", "depth", "gain", "lr", "steps", "restarts")
         require_positive(**{name: getattr(self, name) for name in positive})
-        for name in ("lamb", "hold", "average"):
-            if not 0 <= getattr(self, name) <= 1:
-                raise ValueError(f"{name} must lie between 0 and 1, not {getattr(self, name)}")
+        require_share(lamb=self.lamb, hold=self.hold, average=self.average)
         for name, least in (
             ("weight_decay", 0),
             ("warmup", 0),

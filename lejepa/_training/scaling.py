@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
+from lejepa._inputs import at_least_float32
 from lejepa._linalg import column_mean, covariance
 from lejepa.encoders import Embedder
 
@@ -19,7 +20,7 @@ def standardize_input(encoder: Embedder, batches: Iterable[Tensor]) -> None:
     x = _sample(batches)
     x = x.reshape(-1, x.shape[1] if x.ndim == 2 else 1)
     # float64 observations may carry an offset that float32 could not subtract.
-    x = x.to(torch.promote_types(x.dtype, torch.float32))
+    x = at_least_float32(x)
     mean = column_mean(x).to(x.dtype)
     deviation = (x - mean).std(0)
     encoder.input_mean = mean.to(encoder.device)

@@ -19,7 +19,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from lejepa._inputs import Progress, as_tensor, require_finite
+from lejepa._inputs import Progress, as_tensor, at_least_float32, require_finite
 from lejepa.redunet._layers import construct, layer_numbers, propagate
 from lejepa.redunet._moments import Rate
 from lejepa.redunet._operators import image_norms
@@ -349,7 +349,7 @@ def _on_host(x: Any) -> Any:
     """A tensor as NumPy can hold it; anything else unchanged."""
     if not isinstance(x, Tensor):
         return x
-    return (x.float() if x.dtype in (torch.float16, torch.bfloat16) else x).numpy(force=True)
+    return (at_least_float32(x) if x.is_floating_point() else x).numpy(force=True)
 
 
 def _unit_rows(x: Tensor, dtype: torch.dtype) -> Tensor:

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lejepa._inputs import Array, as_matrix, require_choice, require_finite, require_positive
+from lejepa._arguments import require_choice, require_positive
+from lejepa._inputs import Array, as_matrix, at_least_float32, require_finite
 from lejepa.redunet._moments import FORMS, LabelledMoments, Moments, Rate
 
 
@@ -62,12 +63,11 @@ def group_by_label(labels: Array | Sequence[Any], rows: int) -> tuple[Tensor, li
 
 def _checked(z: Array, eps2: float, form: str) -> tuple[Tensor, Rate, torch.dtype]:
     """z in a dtype that is precise enough to compute in, the rate, and the result's dtype."""
-    z = as_matrix("z", z, min_rows=1)
+    z = at_least_float32(as_matrix("z", z, min_rows=1))
     require_finite("z", z)
     require_positive(eps2=eps2)
     require_choice("form", form, FORMS)
-    dtype = torch.promote_types(z.dtype, torch.float32)
-    z, rate = z.to(dtype), Rate(form, eps2, z.shape[1])
+    rate, dtype = Rate(form, eps2, z.shape[1]), z.dtype
     if rate.exceeds_float32(float(z.detach().square().sum()) / len(z)):
         z = z.double()
     return z, rate, dtype

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.utils import data
 
-from lejepa._inputs import require_choice
+from lejepa._arguments import require_choice
+from lejepa._inputs import at_least_float32
 from lejepa.similarity._hooks import (
     Forward,
     default_forward,
@@ -110,7 +111,7 @@ class Recorder:
         if callable(self._pool):
             activation = self._pool(activation)
         elif self._pool == "mean" and activation.ndim > 2:
-            activation = activation.to(torch.promote_types(activation.dtype, torch.float32))
+            activation = at_least_float32(activation)
             if activation.ndim > 3:
                 activation = activation.flatten(2).mean(2)
             elif mask is not None and mask.shape == activation.shape[:2]:

@@ -4,14 +4,14 @@ import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from lejepa._inputs import Array, Progress, require_choice
+from lejepa._arguments import require_choice, require_proper_share, whole_number
+from lejepa._inputs import Array, Progress
 from lejepa.similarity import _cca, _hsic, _neighbours
 from lejepa.similarity._layers import Scorer, as_layers
 
@@ -106,7 +106,8 @@ def compare(
     calibrated against those (Gröger et al., arXiv 2602.14486). Samples must be exchangeable.
     """
     options = settings(metric, options)
-    _require_test(permutations, alpha)
+    permutations, seed = whole_number("permutations", permutations, 0), whole_number("seed", seed)
+    require_proper_share(alpha=alpha)
     named_x, named_y = by_name("xs", xs), by_name("ys", ys)
     left, right = as_layers(
         {label(name, "first"): x for name, x in named_x.items()},
@@ -126,15 +127,6 @@ def compare(
         if progress:
             progress(done, permutations)
     return _calibrate(result, maxima, alpha)
-
-
-def _require_test(permutations: int, alpha: float) -> None:
-    if not isinstance(permutations, Integral):
-        raise TypeError(f"permutations must be a whole number, not {permutations!r}")
-    if permutations < 0:
-        raise ValueError(f"permutations must be 0 or more, not {permutations}")
-    if not 0 < alpha < 1:
-        raise ValueError(f"alpha must lie strictly between 0 and 1, not {alpha}")
 
 
 def _calibrate(result: Comparison, maxima: list[float], alpha: float) -> Comparison:

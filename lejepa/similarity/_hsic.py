@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from lejepa._inputs import require_choice, require_positive
+from lejepa._arguments import require_choice, require_positive
 from lejepa._linalg import inner_products, scatter
 from lejepa.similarity._gram import Kernel, LinearKernel, RbfKernel, upper_tiles
 from lejepa.similarity._held import HeldFeatures, HeldKernels

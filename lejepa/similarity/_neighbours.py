@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from numbers import Integral
 
 import torch
 from torch import Tensor
 
+from lejepa._arguments import whole_number
 from lejepa.similarity._hsic import hsic_from_sums, require_four_samples
 from lejepa.similarity._layers import Layer, Scorer, distinct
 from lejepa.similarity._nearest import Directions
@@ -41,10 +41,8 @@ def _scorer(
 
 
 def _require_k(k: int, samples: int, least: int) -> None:
-    if not isinstance(k, Integral):
-        raise TypeError(f"k must be a whole number, not {k!r}")
-    if not least <= k < samples:
-        raise ValueError(f"k must be at least {least} and below the {samples} samples, not {k}")
+    if whole_number("k", k, least) >= samples:
+        raise ValueError(f"k must be below the {samples} samples, not {k}")
 
 
 def mutual_knn_scorer(xs: Sequence[Layer], ys: Sequence[Layer], *, k: int = 10) -> Scorer:

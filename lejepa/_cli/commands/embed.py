@@ -30,8 +30,8 @@ def embed(
     from lejepa._files.folder import require_unfinished
     from lejepa._files.matching import Matching
     from lejepa._files.run_folder import load_encoder, trained_columns
+    from lejepa._inputs import checked_device
     from lejepa._training.evaluation import embed_rows
-    from lejepa._training.job import checked_device
 
     out = out or run / "embeddings.npy"
     require_array_suffix(out)

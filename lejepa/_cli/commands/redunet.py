@@ -150,9 +150,9 @@ def _apply(load: Path, x: str, y: str | None, out: Path | None) -> tuple[dict[st
 
 def _read_rows(source: str, matching: Matching) -> npt.NDArray[Any]:
     from lejepa._files.arrays import read_array
+    from lejepa._inputs import at_least_float32
 
-    rows = read_array(source, matching).flatten(1)
-    return (rows.float() if rows.itemsize < 4 else rows).numpy()
+    return at_least_float32(read_array(source, matching).flatten(1)).numpy()
 
 
 def _read_labelled(x: str, y: str, matching: Matching) -> Labelled:

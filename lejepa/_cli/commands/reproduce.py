@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from lejepa._arguments import require_choice
 from lejepa._cli.console import JsonOption, print_json, print_table, print_text, progress_bar
 from lejepa._cli.launch import process_group
 from lejepa._experiments import NAMES
@@ -42,8 +43,7 @@ def reproduce(
 
     Example: lejepa reproduce scaling --only N=2,16 --only objective=SIGReg
     """
-    if name not in NAMES:
-        raise ValueError(f"unknown experiment {name!r}; choose from {', '.join(NAMES)}")
+    require_choice("experiment", name, NAMES)
     import torch.distributed as dist
 
     from lejepa._experiments import _sweep

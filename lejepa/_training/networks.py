@@ -1,0 +1,55 @@
+"""The network of a run: building the recipe's, or checking and preparing the user's own."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import nn
+
+from lejepa._training.recipes import Recipe
+from lejepa.encoders import MLP, Embedder, MatchedEncoder, ShortcutMLP
+
+
+def build_network(recipe: Recipe, shape: tuple[int, ...], dim: int, seed: int = 0) -> nn.Module:
+    if recipe.architecture != "matched":
+        kind = MLP if recipe.architecture == "mlp" else ShortcutMLP
+        return kind(math.prod(shape), dim, recipe.width, recipe.depth, gain=recipe.gain, seed=seed)
+    if shape != (dim,):
+        raise ValueError(f"the matched encoder needs observations of {dim} features, not {shape}")
+    return MatchedEncoder(dim, recipe.depth, gain=recipe.gain, seed=seed)
+
+
+@torch.no_grad()
+def output_dim(network: nn.Module, batch: torch.Tensor, expected: int | None) -> int:
+    if not isinstance(network, nn.Module) or not any(p.requires_grad for p in network.parameters()):
+        raise TypeError("encoder must be an nn.Module with parameters to train")
+    dim = Embedder(network, tuple(batch.shape[2:]), flatten=False).eval().embed(batch).shape[-1]
+    if expected not in (None, dim):
+        raise ValueError(f"the encoder returns {dim} features, and dim is {expected}")
+    return dim
+
+
+def has_lookup(network: object) -> bool:
+    parts = network.modules() if isinstance(network, nn.Module) else ()
+    return any(isinstance(part, nn.Embedding | nn.EmbeddingBag) for part in parts)
+
+
+def class_name(network: nn.Module | None) -> str | None:
+    return None if network is None else type(network).__qualname__
+
+
+@contextmanager
+def widened(network: nn.Module) -> Iterator[None]:
+    """Widen a half-precision network for a while, since its weights would round updates away."""
+    narrow = []
+    if any(weight.requires_grad and weight.itemsize < 4 for weight in network.parameters()):
+        tensors = (*network.parameters(), *network.buffers())
+        narrow = [(x, x.dtype) for x in tensors if x.is_floating_point() and x.itemsize < 4]
+    for x, _ in narrow:
+        x.data = x.data.float()
+    try:
+        yield
+    finally:
+        for x, dtype in narrow:
+            x.grad, x.data = None, x.data.to(dtype)
