@@ -4,8 +4,8 @@ import LeJEPA.Quadratic
 # Theorem 3: approximate identifiability
 
 An encoder that nearly minimises the alignment loss and is nearly white is near an orthogonal map.
-We prove the bound and its sharp form, attain the sharp form, and show that the bound fails without
-zero mean, and with the alignment gap measured against `n`.
+We prove the bound, its sharp form and its root form, attain the last two, and show that the bound
+fails without zero mean, and with the alignment gap measured against `n`.
 -/
 
 namespace LeJEPA.OUPair
@@ -17,49 +17,54 @@ variable {K : Type} [OrderedField K] [Complete K] {n : Nat} {ρ : K}
 namespace IsEncoder
 
 variable {W : OUPair n ρ} {h : Vec K n → Vec K n} (hh : W.IsEncoder h) (hmean : ∀ i, W.mean h i = 0)
-include hh hmean
+include hh
 
-/-- The common core of both bounds. Here `x` is the distance from the linear part to `Q`. -/
-theorem exists_recoveryError_le :
-    let D := scaledGap (W.alignmentGap h) ρ
-    let s := W.whiteningError h + D
-    ∃ Q x, IsOrthogonal Q ∧ W.recoveryError h Q ≤ D + x ^ 2 ∧
-      0 ≤ x ∧ x ≤ s ∧ 2 * x ≤ s + x ^ 2 := by
-  obtain ⟨Q, hQ, near⟩ := exists_isOrthogonal_near (W.linearPart h)
-  refine ⟨Q, ‖W.linearPart h - Q‖, hQ, ?_⟩
-  rw [hh.recoveryError_eq_of_mean_eq_zero hmean]
-  grind only [hh.nonlinearEnergy_le, hh.norm_linearPart_gram_sub_le,
-    norm_nonneg (W.linearPart h - Q)]
+private theorem singularValueGap_errors_mem :
+    let s := W.whiteningError h + scaledGap (W.alignmentGap h) ρ
+    0 ≤ singularValueGap s ∧ singularValueGap s ≤ s := by
+  have : 0 ≤ W.whiteningError h := norm_nonneg _
+  exact singularValueGap_mem (by grind only [hh.nonlinearEnergy_nonneg, hh.nonlinearEnergy_le])
 
-theorem exists_le_recoveryBound :
-    ∃ Q, IsOrthogonal Q ∧
-      W.recoveryError h Q ≤ recoveryBound (W.alignmentGap h) (W.whiteningError h) ρ := by
-  obtain ⟨Q, x, hQ, herror, hx, hxs, -⟩ := hh.exists_recoveryError_le hmean
-  exact ⟨Q, hQ, le_trans herror (add_le_right _ (sq_le_sq hx hxs))⟩
-
-theorem exists_le_sharpBound (hs : W.whiteningError h + scaledGap (W.alignmentGap h) ρ ≤ 1) :
-    ∃ Q, IsOrthogonal Q ∧
-      W.recoveryError h Q ≤ sharpBound (W.alignmentGap h) (W.whiteningError h) ρ := by
-  obtain ⟨Q, x, hQ, herror, hx, hxs, hquad⟩ := hh.exists_recoveryError_le hmean
-  refine ⟨Q, hQ, le_trans herror (add_le_right _ (sq_le_sq hx ?_))⟩
-  generalize W.whiteningError h + scaledGap (W.alignmentGap h) ρ = s at hs hxs hquad
-  have : √(1 - s) ≤ 1 - x := sqrt_le (by grind) (by grind) (by grind)
-  grind
-
-omit hmean in
 /-- Where it applies, the sharp bound is the smaller one. -/
 theorem sharpBound_le_recoveryBound (hs : W.whiteningError h + scaledGap (W.alignmentGap h) ρ ≤ 1) :
     sharpBound (W.alignmentGap h) (W.whiteningError h) ρ ≤
       recoveryBound (W.alignmentGap h) (W.whiteningError h) ρ := by
-  refine add_le_right _ ?_
-  have hs₀ : 0 ≤ W.whiteningError h + scaledGap (W.alignmentGap h) ρ := by
-    have : 0 ≤ W.whiteningError h := norm_nonneg _
-    grind only [hh.nonlinearEnergy_nonneg, hh.nonlinearEnergy_le]
-  generalize W.whiteningError h + scaledGap (W.alignmentGap h) ρ = s at hs₀ hs
-  have hle : √(1 - s) ≤ 1 := sqrt_le (by grind) (by grind) (by grind)
-  have := mul_le_mul_of_nonneg_left hle (sqrt_nonneg (1 - s))
-  have := sq_sqrt (a := 1 - s) (by grind)
-  exact sq_le_sq (by grind) (by grind)
+  have ⟨nonneg, le⟩ := hh.singularValueGap_errors_mem
+  rw [sharpBound, ← singularValueGap_of_le_one hs]
+  exact add_le_right _ (sq_le_sq nonneg le)
+
+include hmean
+
+/-- The common step of all three bounds. -/
+private theorem recoveryError_le {Q : Matrix K n} {x : K} (near : ‖W.linearPart h - Q‖ ≤ x) :
+    W.recoveryError h Q ≤ scaledGap (W.alignmentGap h) ρ + x ^ 2 := by
+  rw [hh.recoveryError_eq, funext hmean, norm_zero, pow_two 0, mul_zero, zero_add]
+  exact add_le_add hh.nonlinearEnergy_le (sq_le_sq (norm_nonneg _) near)
+
+theorem exists_le_recoveryBound :
+    ∃ Q, IsOrthogonal Q ∧
+      W.recoveryError h Q ≤ recoveryBound (W.alignmentGap h) (W.whiteningError h) ρ :=
+  have ⟨Q, hQ, near, _⟩ := hh.exists_linearPart_near
+  ⟨Q, hQ, hh.recoveryError_le hmean (le_trans near hh.singularValueGap_errors_mem.2)⟩
+
+theorem exists_le_sharpBound (hs : W.whiteningError h + scaledGap (W.alignmentGap h) ρ ≤ 1) :
+    ∃ Q, IsOrthogonal Q ∧
+      W.recoveryError h Q ≤ sharpBound (W.alignmentGap h) (W.whiteningError h) ρ :=
+  have ⟨Q, hQ, near, _⟩ := hh.exists_linearPart_near
+  ⟨Q, hQ, hh.recoveryError_le hmean (singularValueGap_of_le_one hs ▸ near)⟩
+
+theorem exists_le_rootBound :
+    ∃ Q, IsOrthogonal Q ∧
+      W.recoveryError h Q ≤ rootBound (W.alignmentGap h) (W.whiteningError h) ρ :=
+  have ⟨Q, hQ, _, near⟩ := hh.exists_linearPart_near
+  ⟨Q, hQ, hh.recoveryError_le hmean near⟩
+
+/-- An encoder with neither an alignment gap nor a whitening error is an orthogonal map. -/
+theorem exists_recoveryError_eq_zero (hδ : W.alignmentGap h = 0) (hε : W.whiteningError h = 0) :
+    ∃ Q, IsOrthogonal Q ∧ W.recoveryError h Q = 0 := by
+  obtain ⟨Q, hQ, le⟩ := hh.exists_le_recoveryBound hmean
+  rw [hδ, hε, recoveryBound, scaledGap, zero_div] at le
+  exact ⟨Q, hQ, by grind only [hh.nonlinearEnergy_nonneg, hh.nonlinearEnergy_le_recoveryError Q]⟩
 
 end IsEncoder
 
@@ -84,8 +89,27 @@ theorem sharpBound_attained (W : OUPair 1 ρ) {ε D : K} (hε : 0 ≤ ε) (hD : 
   refine ⟨W.whiteningError_quadraticEncoder _ _ _ hε ?_, hgap, fun Q hQ => ?_⟩
   · rw [ha, hb]
     grind only
-  · refine le_trans ?_ (W.recoveryError_quadraticEncoder_identity_le _ _ _ (sqrt_nonneg _) hQ)
-    rw [recoveryError_quadraticEncoder_identity, sharpBound, hgap, hb, norm_zero]
+  · refine le_trans ?_ (W.le_recoveryError_quadraticEncoder _ _ _ (sqrt_nonneg _) hQ)
+    rw [sharpBound, hgap, hb, norm_zero]
+    grind only
+
+/-- A white encoder with no linear part attains the root bound. -/
+theorem rootBound_attained (W : OUPair n ρ) :
+    let h := quadraticEncoder (fun _ => 0) 0 √(1 / 2)
+    W.whiteningError h = 0 ∧ scaledGap (W.alignmentGap h) ρ = n ∧
+      rootBound (W.alignmentGap h) 0 ρ = 2 * n ∧
+      ∀ Q, IsOrthogonal Q → W.recoveryError h Q = 2 * n := by
+  intro h
+  have hb := sq_sqrt (a := (1 / 2 : K)) (by grind)
+  have hgap : scaledGap (W.alignmentGap h) ρ = n := by
+    rw [scaledGap_quadraticEncoder, hb]
+    grind only
+  refine ⟨W.whiteningError_quadraticEncoder _ _ _ (le_refl _) ?_, hgap, ?_, fun Q hQ => ?_⟩
+  · rw [hb]
+    grind only
+  · rw [rootBound, hgap, zero_div, zero_add, sq_sqrt (natCast_nonneg n)]
+    grind only
+  · rw [W.recoveryError_quadraticEncoder _ _ _ hQ, hb, norm_zero]
     grind only
 
 /-- The shifted latent `z + c` has `δ = ε = 0`, yet it is `‖c‖` away from every orthogonal map. -/
@@ -98,8 +122,7 @@ theorem shift_counterexample (W : OUPair n ρ) (c : Vec K n) :
   rw [shift, alignmentGap_quadraticEncoder]
   refine ⟨W.isEncoder_quadraticEncoder c 1 0, by grind only, ?_, fun Q hQ => ?_⟩
   · exact W.whiteningError_quadraticEncoder _ _ _ (le_refl _) (by grind only)
-  · refine le_trans ?_ (W.recoveryError_quadraticEncoder_identity_le _ _ _ (by grind only) hQ)
-    rw [recoveryError_quadraticEncoder_identity]
+  · refine le_trans ?_ (W.le_recoveryError_quadraticEncoder _ _ _ (by grind only) hQ)
     grind only
 
 /-- A shrunken nonlinear encoder has the loss `2 (1 - ρ) n` of a perfect one, and is far from it. -/
@@ -116,11 +139,11 @@ theorem trace_counterexample (W : OUPair 1 (9 / 10 : K)) :
   have hε : W.whiteningError h = 1 / 10 :=
     W.whiteningError_quadraticEncoder _ _ _ (by grind) (by grind only)
   refine ⟨?_, fun Q hQ => ?_⟩
-  · rw [hloss, hε, sub_self, recoveryBound, scaledGap_zero]
+  · rw [hloss, hε, sub_self, recoveryBound, scaledGap, zero_div]
     grind only
-  · refine le_trans ?_ (W.recoveryError_quadraticEncoder_identity_le _ _ _ (sqrt_nonneg _) hQ)
-    have : √(71 / 90 : K) ≤ 89 / 100 := sqrt_le (by grind) (by grind) (by grind)
-    rw [recoveryError_quadraticEncoder_identity, hb, norm_zero]
+  · refine le_trans ?_ (W.le_recoveryError_quadraticEncoder _ _ _ (sqrt_nonneg _) hQ)
+    have : √(71 / 90 : K) ≤ 89 / 100 := sqrt_le (by grind) (by grind)
+    rw [hb, norm_zero]
     grind only
 
 /-- The bound and the true error for `hᵢ(z) = zᵢ + 0.1 (zᵢ² - 1)` in four dimensions. -/
@@ -134,8 +157,8 @@ theorem quadratic_example (W : OUPair 4 ρ) :
   refine ⟨?_, fun Q hQ => ?_⟩
   · rw [recoveryBound, scaledGap_quadraticEncoder, hε]
     grind only
-  · refine le_trans ?_ (W.recoveryError_quadraticEncoder_identity_le _ _ _ (by grind only) hQ)
-    rw [recoveryError_quadraticEncoder_identity, norm_zero]
+  · refine le_trans ?_ (W.le_recoveryError_quadraticEncoder _ _ _ (by grind only) hQ)
+    rw [norm_zero]
     grind only
 
 end LeJEPA.OUPair

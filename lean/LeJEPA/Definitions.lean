@@ -148,6 +148,10 @@ def recoveryBound (δ ε ρ : K) : K := scaledGap δ ρ + (ε + scaledGap δ ρ)
 noncomputable def sharpBound [Complete K] (δ ε ρ : K) : K :=
   scaledGap δ ρ + (1 - √(1 - (ε + scaledGap δ ρ))) ^ 2
 
+/-- The root bound. The square root of a negative number is `0`. -/
+noncomputable def rootBound [Complete K] (δ ε ρ : K) : K :=
+  scaledGap δ ρ + (ε / (1 + √(1 - ε)) + √(scaledGap δ ρ)) ^ 2
+
 /-- The family of encoders that gives all the examples. -/
 def quadraticEncoder (c : Vec K n) (a b : K) (x : Vec K n) : Vec K n :=
   fun i => c i + a * x i + b * (x i ^ 2 - 1)

@@ -1,4 +1,4 @@
-import LeJEPA.Foundations.Polar
+import LeJEPA.Foundations.Procrustes
 import LeJEPA.Hermite.Gap
 
 /-!
@@ -11,15 +11,10 @@ Theorems 1 and 3 both follow from three facts about this decomposition.
 
 * `IsEncoder.alignmentGap_mem`: `2 ρ (1 - ρ) N ≤ δ ≤ 2 ρ N`.
 * `IsEncoder.recoveryError_eq`: `𝔼 ‖h(z) - Q z‖ ^ 2 = ‖m‖ ^ 2 + N + ‖M - Q‖ ^ 2`.
-* `IsEncoder.norm_linearPart_gram_sub_le`: `‖M Mᵀ - 𝟙‖ ≤ ε + N`.
+* `IsEncoder.exists_linearPart_near`: `M` is near an orthogonal `Q`, because `Cov h = M Mᵀ + Cov r`.
 -/
 
-namespace LeJEPA
-
-theorem scaledGap_zero {K : Type} [OrderedField K] (ρ : K) : scaledGap 0 ρ = 0 := by
-  rw [scaledGap, div_eq_mul_inv, zero_mul]
-
-namespace OUPair
+namespace LeJEPA.OUPair
 
 open Matrix Expectation
 
@@ -44,14 +39,13 @@ theorem mul_scaledGap (δ : K) : 2 * ρ * (1 - ρ) * scaledGap δ ρ = δ := by
 /-! ### Linear functions of the latent -/
 
 /-- `⟪c, z⟫`, in `L²`. -/
-def linear (c : Vec K n) : W.P.L2 := ⟨fun ω => ⟪c, W.z ω⟫, W.memL2_z (.inner c)⟩
+def linear (c : Vec K n) : W.P.L2 := L2.combination c W.coord
 
 /-- The coefficients of the best linear approximation of `u`. -/
 def linearCoeffs (u : W.P.L2) : Vec K n := fun j => ⟪u, W.coord j⟫
 
-theorem inner_linear (c : Vec K n) (u : W.P.L2) : ⟪W.linear c, u⟫ = ⟪c, W.linearCoeffs u⟫ := by
-  simp only [L2.inner_def, linear, inner_vec, linearCoeffs, sum_mul, mul_assoc, mul_comm (u _)]
-  exact W.P.expect_sum_mul c fun j => (W.coord j).integrable_mul u
+theorem inner_linear (c : Vec K n) (u : W.P.L2) : ⟪W.linear c, u⟫ = ⟪c, W.linearCoeffs u⟫ :=
+  L2.inner_combination c W.coord u
 
 theorem linearCoeffs_linear (c : Vec K n) : W.linearCoeffs (W.linear c) = c := by
   funext i
@@ -112,15 +106,6 @@ theorem nonlinearEnergy_nonneg : 0 ≤ W.nonlinearEnergy h := by
   rw [nonlinearEnergy, ← hh.gram_residual]
   exact trace_gram_nonneg _
 
-theorem norm_linearPart_gram_sub_le :
-    ‖W.linearPart h ⬝ (W.linearPart h)ᵀ - 𝟙‖ ≤ W.whiteningError h + W.nonlinearEnergy h := by
-  have split : W.linearPart h ⬝ (W.linearPart h)ᵀ - 𝟙 = (W.cov h - 𝟙) - gram hh.residual := by
-    refine ext fun i j => ?_
-    simp only [hh.gram_residual, sub_apply]
-    grind only
-  rw [split, nonlinearEnergy, ← hh.gram_residual, whiteningError]
-  grind only [norm_sub_le (W.cov h - 𝟙) (gram hh.residual), norm_gram_le_trace hh.residual]
-
 theorem recoveryError_eq (Q : Matrix K n) :
     W.recoveryError h Q = ‖W.mean h‖ ^ 2 + W.nonlinearEnergy h + ‖W.linearPart h - Q‖ ^ 2 := by
   refine (L2.expect_sq_norm_sub (fun i => (hh i).view) fun i => W.linear (Q i)).trans ?_
@@ -129,6 +114,10 @@ theorem recoveryError_eq (Q : Matrix K n) :
   refine sum_congr fun i => ?_
   simp only [inner_sub_linear, hh.linearCoeffs_view, sub_apply, hh.cov_self, mul_transpose_apply]
   grind only
+
+theorem nonlinearEnergy_le_recoveryError (Q : Matrix K n) :
+    W.nonlinearEnergy h ≤ W.recoveryError h Q := by
+  grind only [hh.recoveryError_eq Q, sq_nonneg ‖W.mean h‖, sq_nonneg ‖W.linearPart h - Q‖]
 
 theorem alignmentGap_mem :
     2 * ρ * (1 - ρ) * W.nonlinearEnergy h ≤ W.alignmentGap h ∧
@@ -148,12 +137,12 @@ theorem nonlinearEnergy_le : W.nonlinearEnergy h ≤ scaledGap (W.alignmentGap h
   rw [W.mul_scaledGap]
   exact hh.alignmentGap_mem.1
 
-theorem recoveryError_eq_of_mean_eq_zero (hmean : ∀ i, W.mean h i = 0) (Q : Matrix K n) :
-    W.recoveryError h Q = W.nonlinearEnergy h + ‖W.linearPart h - Q‖ ^ 2 := by
-  rw [hh.recoveryError_eq, funext hmean, norm_zero, pow_two 0, mul_zero, zero_add]
+theorem exists_linearPart_near :
+    let D := scaledGap (W.alignmentGap h) ρ
+    ∃ Q, IsOrthogonal Q ∧ ‖W.linearPart h - Q‖ ≤ singularValueGap (W.whiteningError h + D) ∧
+      ‖W.linearPart h - Q‖ ≤ singularValueGap (W.whiteningError h) + √D :=
+  exists_isOrthogonal_near (hh.gram_residual ▸ L2.inner_gram_nonneg _) hh.nonlinearEnergy_le
 
 end IsEncoder
 
-end OUPair
-
-end LeJEPA
+end LeJEPA.OUPair

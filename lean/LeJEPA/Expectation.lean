@@ -117,6 +117,21 @@ theorem inner_def (u v : P.L2) : ⟪u, v⟫ = 𝔼 ω ∼ P, u ω * v ω := rfl
 theorem inner_const (u : P.L2) (c : K) : ⟪u, const c⟫ = c * 𝔼 ω ∼ P, u ω :=
   (inner_comm ..).trans (P.expect_const_mul c (P.integrable_of_memL2 u.memL2))
 
+/-- The linear combination `∑ i, c i • u i`. -/
+def combination (c : Vec K n) (u : Fin n → P.L2) : P.L2 :=
+  ⟨fun ω => ∑ i, c i * u i ω, P.memL2.sum fun i => P.memL2.const_mul (c i) (u i).memL2⟩
+
+theorem inner_combination (c : Vec K n) (u : Fin n → P.L2) (v : P.L2) :
+    ⟪combination c u, v⟫ = ⟪c, fun i => ⟪v, u i⟫⟫ := by
+  simp only [inner_def, combination, inner_vec, sum_mul, mul_assoc, mul_comm (v _)]
+  exact P.expect_sum_mul c fun i => (u i).integrable_mul v
+
+/-- A Gram matrix is positive semidefinite. -/
+theorem inner_gram_nonneg (u : Fin n → P.L2) (c : Vec K n) : 0 ≤ ⟪c, Matrix.gram u *ᵥ c⟫ := by
+  have := inner_self_nonneg (combination c u)
+  simp only [inner_combination, inner_comm c] at this
+  rwa [inner_comm]
+
 theorem expect_sq_sub (u v : P.L2) : 𝔼 ω ∼ P, (u ω - v ω) ^ 2 = ⟪u - v, u - v⟫ :=
   P.expect_congr fun _ => pow_two _
 

@@ -1,10 +1,11 @@
-import LeJEPA.Encoder
+import LeJEPA.Approx
 
 /-!
 # Theorem 1: linear identifiability
 
 Among the encoders with zero mean and identity covariance, the alignment loss is at least
-`2 (1 - ρ) n`, and the encoders that reach it are exactly the orthogonal maps of the latent.
+`2 (1 - ρ) n`, and the encoders that reach it are exactly the orthogonal maps of the latent. That
+they are orthogonal is Theorem 3 at `δ = ε = 0`.
 
 The Hermite theory behind it is in three files:
 
@@ -50,32 +51,13 @@ include hh
 theorem le_loss (hcov : W.cov h = 𝟙) : 2 * (1 - ρ) * n ≤ W.loss h := by
   grind only [hh.alignmentGap_nonneg, alignmentGap_of_white hcov]
 
-theorem alignmentGap_eq_zero_iff : W.alignmentGap h = 0 ↔ W.nonlinearEnergy h = 0 := by
-  constructor <;> intro hzero
-  · have := hh.nonlinearEnergy_le
-    rw [hzero, scaledGap_zero] at this
-    exact le_antisymm this hh.nonlinearEnergy_nonneg
-  · have := hh.alignmentGap_mem.2
-    rw [hzero, mul_zero] at this
-    exact le_antisymm this hh.alignmentGap_nonneg
-
 /-- An encoder that is linear has no alignment gap. -/
 theorem alignmentGap_eq_zero {Q : Matrix K n} (hQ : W.recoveryError h Q = 0) :
     W.alignmentGap h = 0 := by
-  rw [hh.recoveryError_eq] at hQ
-  rw [hh.alignmentGap_eq_zero_iff]
-  grind only [hh.nonlinearEnergy_nonneg, sq_nonneg ‖W.mean h‖, sq_nonneg ‖W.linearPart h - Q‖]
-
-/-- An encoder with neither an alignment gap nor a whitening error is an orthogonal map. -/
-theorem exists_recoveryError_eq_zero (hmean : ∀ i, W.mean h i = 0) (hδ : W.alignmentGap h = 0)
-    (hε : W.whiteningError h = 0) : ∃ Q, IsOrthogonal Q ∧ W.recoveryError h Q = 0 := by
-  have hN := hh.alignmentGap_eq_zero_iff.mp hδ
-  obtain ⟨Q, hQ, near, -⟩ := exists_isOrthogonal_near (W.linearPart h)
-  have : ‖W.linearPart h - Q‖ = 0 := by
-    grind only [hh.norm_linearPart_gram_sub_le, norm_nonneg (W.linearPart h - Q)]
-  refine ⟨Q, hQ, ?_⟩
-  rw [hh.recoveryError_eq_of_mean_eq_zero hmean, hN, this]
-  grind only
+  have linear := le_antisymm (hQ ▸ hh.nonlinearEnergy_le_recoveryError Q) hh.nonlinearEnergy_nonneg
+  have := hh.alignmentGap_mem.2
+  rw [linear, mul_zero] at this
+  exact le_antisymm this hh.alignmentGap_nonneg
 
 theorem loss_eq_iff (hmean : ∀ i, W.mean h i = 0) (hcov : W.cov h = 𝟙) :
     W.loss h = 2 * (1 - ρ) * n ↔ ∃ Q, IsOrthogonal Q ∧ W.recoveryError h Q = 0 := by

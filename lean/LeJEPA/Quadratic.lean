@@ -137,24 +137,21 @@ theorem whiteningError_quadraticEncoder {ε : K} (hε : 0 ≤ ε)
     (h : n * (a ^ 2 + 2 * b ^ 2 - 1) ^ 2 = ε ^ 2) :
     W.whiteningError (quadraticEncoder c a b) = ε := by
   refine sqrt_eq hε ?_
-  rw [← sq_norm, cov_quadraticEncoder, sq_norm_smul_identity_sub_identity, h]
+  rw [← sq_norm, cov_quadraticEncoder, isOrthogonal_identity.sq_norm_smul_identity_sub]
+  rw [norm_sub_self, h, pow_two 0, mul_zero, mul_zero, add_zero]
 
-theorem recoveryError_quadraticEncoder_identity :
-    W.recoveryError (quadraticEncoder c a b) 𝟙 = ‖c‖ ^ 2 + n * (2 * b ^ 2 + (a - 1) ^ 2) := by
+theorem recoveryError_quadraticEncoder {Q : Matrix K n} (hQ : IsOrthogonal Q) :
+    W.recoveryError (quadraticEncoder c a b) Q =
+      ‖c‖ ^ 2 + n * (2 * b ^ 2 + (a - 1) ^ 2) + a * ‖𝟙 - Q‖ ^ 2 := by
   rw [(W.isEncoder_quadraticEncoder c a b).recoveryError_eq, mean_quadraticEncoder]
   rw [nonlinearEnergy_quadraticEncoder, linearPart_quadraticEncoder]
-  rw [sq_norm_smul_identity_sub_identity]
+  rw [hQ.sq_norm_smul_identity_sub]
   grind only
 
 /-- For `0 ≤ a`, no orthogonal matrix does better than the identity. -/
-theorem recoveryError_quadraticEncoder_identity_le (ha : 0 ≤ a) {Q : Matrix K n}
-    (hQ : IsOrthogonal Q) :
-    W.recoveryError (quadraticEncoder c a b) 𝟙 ≤ W.recoveryError (quadraticEncoder c a b) Q := by
-  have := mul_nonneg ha (inner_self_nonneg (𝟙 - Q))
-  simp only [(W.isEncoder_quadraticEncoder c a b).recoveryError_eq, linearPart_quadraticEncoder,
-    sq_norm, inner_sub_sub_self, inner_smul_left, hQ.inner_self, isOrthogonal_identity.inner_self]
-    at this ⊢
-  grind only
+theorem le_recoveryError_quadraticEncoder (ha : 0 ≤ a) {Q : Matrix K n} (hQ : IsOrthogonal Q) :
+    ‖c‖ ^ 2 + n * (2 * b ^ 2 + (a - 1) ^ 2) ≤ W.recoveryError (quadraticEncoder c a b) Q := by
+  grind only [W.recoveryError_quadraticEncoder c a b hQ, mul_nonneg ha (sq_nonneg ‖𝟙 - Q‖)]
 
 end OUPair
 

@@ -1,4 +1,3 @@
-import LeJEPA.Approx
 import LeJEPA.Examples
 import LeJEPA.Foundations.Real
 import LeJEPA.Hermite
@@ -27,6 +26,7 @@ example (Q : Matrix K n) : IsOrthogonal Q ↔ Q ⬝ Qᵀ = 𝟙 ∧ Qᵀ ⬝ Q =
   ⟨fun h => ⟨h.1, h.2⟩, fun h => ⟨h.1, h.2⟩⟩
 example (Q R : Matrix K n) : Q ⬝ Rᵀ = fun i k => ∑ j, Q i j * R k j := rfl
 example [Complete K] (a : K) (ha : 0 ≤ a) : 0 ≤ √a ∧ √a ^ 2 = a := ⟨sqrt_nonneg a, sq_sqrt ha⟩
+example [Complete K] (a : K) (ha : a < 0) : √a = 0 := dif_neg (by grind)
 example [Complete K] (x : Vec K n) : ‖x‖ = √(∑ i, x i * x i) := rfl
 example [Complete K] (M : Matrix K n) : ‖M‖ = √(∑ i, ∑ j, M i j * M i j) := rfl
 
@@ -122,6 +122,23 @@ theorem theorem3_sharp_attained (W : OUPair 1 ρ) {ε D : K} (hε : 0 ≤ ε) (h
       ∀ Q, IsOrthogonal Q → sharpBound (W.alignmentGap h) ε ρ ≤ W.recoveryError h Q :=
   ⟨W.isEncoder_quadraticEncoder _ _ _, congrFun (W.mean_quadraticEncoder ..),
     W.sharpBound_attained hε hD hs⟩
+
+/-- **Theorem 3, root form.** For any `ε` and `D`, some orthogonal `Q` has
+`𝔼 ‖h(z) - Q z‖² ≤ D + (g + √D)²`, with `g = ε / (1 + √(max (1 - ε) 0))`. -/
+theorem theorem3_root (hh : W.IsEncoder h) (hmean : ∀ i, W.mean h i = 0) :
+    ∃ Q, IsOrthogonal Q ∧
+      W.recoveryError h Q ≤ rootBound (W.alignmentGap h) (W.whiteningError h) ρ :=
+  hh.exists_le_rootBound hmean
+
+/-- The root bound is attained in every dimension: `hᵢ(z) = (zᵢ² - 1) / √2` has `ε = 0` and `D = n`,
+so its bound is `2 n`, and that is its error for every orthogonal map. -/
+theorem theorem3_root_attained :
+    let h := quadraticEncoder (fun _ => 0) 0 √(1 / 2)
+    W.IsEncoder h ∧ (∀ i, W.mean h i = 0) ∧
+      W.whiteningError h = 0 ∧ scaledGap (W.alignmentGap h) ρ = n ∧
+      rootBound (W.alignmentGap h) 0 ρ = 2 * n ∧
+      ∀ Q, IsOrthogonal Q → W.recoveryError h Q = 2 * n :=
+  ⟨W.isEncoder_quadraticEncoder _ _ _, congrFun (W.mean_quadraticEncoder ..), W.rootBound_attained⟩
 
 /-- Theorem 3 is false without `𝔼 h = 0`: the shift `z + c` has `δ = ε = 0` and error `‖c‖²`. -/
 theorem theorem3_needs_zero_mean (c : Vec K n) :

@@ -68,9 +68,6 @@ theorem inner_eq_mul (a b : K) : ⟪a, b⟫ = a * b := rfl
 
 theorem inner_eq_sum (x y : Fin n → V) : ⟪x, y⟫ = ∑ i, ⟪x i, y i⟫ := rfl
 
-theorem inner_add_right (x y z : V) : ⟪x, y + z⟫ = ⟪x, y⟫ + ⟪x, z⟫ := by
-  simp only [inner_comm x, inner_add_left]
-
 theorem inner_sub_right (x y z : V) : ⟪x, y - z⟫ = ⟪x, y⟫ - ⟪x, z⟫ := by
   simp only [inner_comm x, inner_sub_left]
 
@@ -135,8 +132,11 @@ theorem norm_nonneg (x : V) : 0 ≤ ‖x‖ := sqrt_nonneg _
 
 theorem sq_norm (x : V) : ‖x‖ ^ 2 = ⟪x, x⟫ := sq_sqrt (inner_self_nonneg x)
 
-theorem norm_le {x : V} {c : K} (hc : 0 ≤ c) (h : ⟪x, x⟫ ≤ c ^ 2) : ‖x‖ ≤ c :=
-  sqrt_le (inner_self_nonneg x) hc h
+theorem norm_le {x : V} {c : K} (hc : 0 ≤ c) (h : ⟪x, x⟫ ≤ c ^ 2) : ‖x‖ ≤ c := sqrt_le hc h
+
+theorem norm_le_norm {W : Type} [Add W] [Sub W] [SMul K W] [InnerSpace K W] {x : V} {y : W}
+    (h : ⟪x, x⟫ ≤ ⟪y, y⟫) : ‖x‖ ≤ ‖y‖ :=
+  norm_le (norm_nonneg y) (sq_norm y ▸ h)
 
 theorem norm_sub_self (x : V) : ‖x - x‖ = 0 :=
   sqrt_eq (le_refl _) (by grind [inner_sub_sub_self])
@@ -147,13 +147,15 @@ theorem norm_smul {c : K} (hc : 0 ≤ c) (x : V) : ‖c • x‖ = c * ‖x‖ :
   grind
 
 /-- The triangle inequality. -/
-theorem norm_sub_le (x y : V) : ‖x - y‖ ≤ ‖x‖ + ‖y‖ := by
+theorem norm_le_add {x y z : V} {a b : K} (hx : ‖x‖ ≤ a) (hy : ‖y‖ ≤ b) (hz : z = x - y) :
+    ‖z‖ ≤ a + b := by
+  refine le_trans ?_ (add_le_add hx hy)
   have hxy := sq_inner_le x y
   rw [← sq_norm x, ← sq_norm y] at hxy
   have : -⟪x, y⟫ ≤ ‖x‖ * ‖y‖ :=
     le_of_sq_le_sq (by grind) (mul_nonneg (norm_nonneg x) (norm_nonneg y))
   refine norm_le (by grind [norm_nonneg x, norm_nonneg y]) ?_
-  rw [inner_sub_sub_self, ← sq_norm x, ← sq_norm y]
+  rw [hz, inner_sub_sub_self, ← sq_norm x, ← sq_norm y]
   grind
 
 end LeJEPA

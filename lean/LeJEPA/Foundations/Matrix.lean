@@ -49,12 +49,13 @@ theorem inner_vec (u v : Vec K n) : ⟪u, v⟫ = ∑ i, u i * v i := rfl
 
 theorem inner_matrix (A B : Matrix K n) : ⟪A, B⟫ = ∑ i, ∑ j, A i j * B i j := rfl
 
+theorem sq_le_inner_self (v : Vec K n) (i : Fin n) : v i ^ 2 ≤ ⟪v, v⟫ :=
+  pow_two (v i) ▸ single_le_sum (fun k => mul_self_nonneg (v k)) i
+
 namespace Matrix
 
 theorem ext {K : Type} {A B : Matrix K n} (h : ∀ i j, A i j = B i j) : A = B :=
   funext fun i => funext (h i)
-
-theorem transpose_transpose {K : Type} (A : Matrix K n) : Aᵀᵀ = A := rfl
 
 theorem identity_apply (i j : Fin n) : (𝟙 : Matrix K n) i j = kronecker i j := rfl
 
@@ -72,6 +73,9 @@ theorem transpose_mul (A B : Matrix K n) : (A ⬝ B)ᵀ = Bᵀ ⬝ Aᵀ :=
 
 theorem identity_mulVec (v : Vec K n) : 𝟙 *ᵥ v = v := funext fun i => sum_kronecker_mul i v
 
+theorem sub_mulVec (A B : Matrix K n) (v : Vec K n) : (A - B) *ᵥ v = A *ᵥ v - B *ᵥ v :=
+  funext fun i => inner_sub_left (A i) (B i) v
+
 theorem mulVec_mulVec (A B : Matrix K n) (v : Vec K n) : A *ᵥ B *ᵥ v = A ⬝ B *ᵥ v := by
   funext i
   simp only [mulVec, mul, mul_sum, sum_mul, mul_assoc]
@@ -84,9 +88,6 @@ theorem mul_identity (A : Matrix K n) : A ⬝ 𝟙 = A :=
 
 protected theorem mul_assoc (A B C : Matrix K n) : A ⬝ B ⬝ C = A ⬝ (B ⬝ C) :=
   funext fun i => by simp only [mul_row, transpose_mul, mulVec_mulVec]
-
-theorem sub_mul (A B C : Matrix K n) : (A - B) ⬝ C = A ⬝ C - B ⬝ C :=
-  ext fun i j => inner_sub_left (A i) (B i) (Cᵀ j)
 
 theorem mul_sub (A B C : Matrix K n) : A ⬝ (B - C) = A ⬝ B - A ⬝ C :=
   ext fun i j => inner_sub_right (A i) (Bᵀ j) (Cᵀ j)
@@ -108,17 +109,7 @@ theorem inner_mulVec (A : Matrix K n) (u v : Vec K n) : ⟪u, A *ᵥ v⟫ = ⟪A
 theorem inner_mul_transpose (A B C : Matrix K n) : ⟪A ⬝ Bᵀ, C⟫ = ⟪A, C ⬝ B⟫ :=
   sum_congr fun i => by rw [mul_row, mul_row, inner_mulVec]
 
-/-- The Frobenius norm is submultiplicative. -/
-theorem norm_mul_le [Complete K] (A B : Matrix K n) : ‖A ⬝ B‖ ≤ ‖A‖ * ‖B‖ := by
-  refine norm_le (mul_nonneg (norm_nonneg A) (norm_nonneg B)) ?_
-  rw [mul_pow, sq_norm, sq_norm]
-  rw [show ⟪B, B⟫ = ⟪Bᵀ, Bᵀ⟫ from sum_comm fun i j => B i j * B i j]
-  rw [inner_eq_sum A, sum_mul]
-  refine sum_le_sum fun i => ?_
-  rw [inner_eq_sum Bᵀ, mul_sum]
-  refine sum_le_sum fun j => ?_
-  rw [inner_eq_mul, ← pow_two]
-  exact sq_inner_le (A i) (Bᵀ j)
+theorem inner_transpose (A B : Matrix K n) : ⟪Aᵀ, Bᵀ⟫ = ⟪A, B⟫ := sum_comm fun j i => A i j * B i j
 
 theorem trace_mul_transpose (A B : Matrix K n) : trace (A ⬝ Bᵀ) = ⟪A, B⟫ := rfl
 
@@ -134,15 +125,6 @@ variable {V : Type} [Add V] [Sub V] [SMul K V] [InnerSpace K V]
 def gram (v : Fin n → V) : Matrix K n := fun i j => ⟪v i, v j⟫
 
 theorem trace_gram_nonneg (v : Fin n → V) : 0 ≤ trace (gram v) := inner_self_nonneg v
-
-theorem norm_gram_le_trace [Complete K] (v : Fin n → V) : ‖gram v‖ ≤ trace (gram v) := by
-  refine norm_le (trace_gram_nonneg v) ?_
-  rw [pow_two, trace, sum_mul, inner_matrix]
-  refine sum_le_sum fun i => ?_
-  rw [mul_sum]
-  refine sum_le_sum fun j => ?_
-  rw [← pow_two]
-  exact sq_inner_le (v i) (v j)
 
 end Gram
 
@@ -209,29 +191,48 @@ theorem mul (hQ : IsOrthogonal Q) (hR : IsOrthogonal R) : IsOrthogonal (Q ⬝ R)
 theorem inner_rows (hQ : IsOrthogonal Q) (i j : Fin n) : ⟪Q i, Q j⟫ = kronecker i j :=
   congrFun (congrFun hQ.mul_transpose i) j
 
+theorem inner_row_self (hQ : IsOrthogonal Q) (i : Fin n) : ⟪Q i, Q i⟫ = 1 :=
+  (hQ.inner_rows i i).trans (kronecker_self i)
+
 theorem inner_self (hQ : IsOrthogonal Q) : ⟪Q, Q⟫ = n := by
-  rw [inner_eq_sum]
-  simp only [hQ.inner_rows, kronecker_self, sum_const, mul_one]
+  rw [← trace_mul_transpose, hQ.mul_transpose, trace_identity]
 
 theorem entry_mem_interval (hQ : IsOrthogonal Q) (i j : Fin n) : -1 ≤ Q i j ∧ Q i j ≤ 1 := by
-  have := single_le_sum (fun k => mul_self_nonneg (Q i k)) j
-  rw [← inner_vec, hQ.inner_rows, kronecker_self] at this
+  have := hQ.inner_row_self i ▸ sq_le_inner_self (Q i) j
   grind [sq_nonneg (Q i j + 1), sq_nonneg (Q i j - 1)]
+
+theorem inner_mul (hQ : IsOrthogonal Q) (A B : Matrix K n) : ⟪Q ⬝ A, Q ⬝ B⟫ = ⟪A, B⟫ := by
+  rw [← inner_transpose, Matrix.transpose_mul, Matrix.transpose_mul, inner_mul_transpose]
+  rw [hQ.transpose_mul_cancel, inner_transpose]
+
+/-- The trace is the same in every orthonormal basis. -/
+theorem sum_diagonal (hQ : IsOrthogonal Q) (A : Matrix K n) :
+    ∑ i, ⟪Q i, A *ᵥ Q i⟫ = trace A := by
+  have := hQ.inner_mul A 𝟙
+  rw [← trace_mul_transpose A, transpose_identity, mul_identity, mul_identity] at this
+  exact (sum_congr fun i => by rw [inner_mulVec, mul_row]).trans this
 
 theorem norm_mulVec [Complete K] (hQ : IsOrthogonal Q) (v : Vec K n) : ‖Q *ᵥ v‖ = ‖v‖ := by
   rw [norm, norm, inner_mulVec, hQ.transpose_mulVec_cancel]
 
-theorem norm_mul_transpose [Complete K] (hQ : IsOrthogonal Q) (A : Matrix K n) :
-    ‖A ⬝ Qᵀ‖ = ‖A‖ := by
-  rw [norm, norm, inner_mul_transpose, hQ.transpose_mul_cancel]
+theorem norm_mul [Complete K] (hQ : IsOrthogonal Q) (A : Matrix K n) : ‖Q ⬝ A‖ = ‖A‖ :=
+  congrArg sqrt (hQ.inner_mul A A)
 
-end IsOrthogonal
+/-- In every orthonormal basis, the diagonal is no longer than the matrix. -/
+theorem norm_diagonal_le [Complete K] (hQ : IsOrthogonal Q) (A : Matrix K n) :
+    ‖fun i => ⟪Q i, A *ᵥ Q i⟫‖ ≤ ‖A‖ := by
+  rw [← hQ.norm_mul A]
+  refine norm_le_norm (sum_le_sum fun i => ?_)
+  simpa only [hQ.inner_row_self, mul_one, pow_two, inner_eq_mul, inner_mulVec A, ← mul_row] using
+    sq_inner_le ((Q ⬝ A) i) (Q i)
 
-theorem sq_norm_smul_identity_sub_identity [Complete K] (c : K) :
-    ‖c • (𝟙 : Matrix K n) - 𝟙‖ ^ 2 = n * (c - 1) ^ 2 := by
-  simp only [sq_norm, inner_sub_sub_self, inner_smul_left, inner_smul_right,
+theorem sq_norm_smul_identity_sub [Complete K] (hQ : IsOrthogonal Q) (c : K) :
+    ‖c • (𝟙 : Matrix K n) - Q‖ ^ 2 = n * (c - 1 : K) ^ 2 + c * ‖𝟙 - Q‖ ^ 2 := by
+  simp only [sq_norm, inner_sub_sub_self, inner_smul_left, inner_smul_right, hQ.inner_self,
     isOrthogonal_identity.inner_self]
   grind
+
+end IsOrthogonal
 
 theorem norm_zero [Complete K] : ‖fun _ : Fin n => (0 : K)‖ = 0 :=
   sqrt_eq (le_refl _) ((sum_eq_zero fun _ => mul_zero 0).trans (by grind))

@@ -29,7 +29,7 @@ export Lean.Grind.Semiring (add_zero add_assoc left_distrib right_distrib)
 export Lean.Grind.Semiring (mul_assoc mul_one one_mul mul_zero zero_mul)
 export Lean.Grind.Semiring (pow_zero pow_one pow_two pow_succ pow_add one_pow)
 export Lean.Grind.Semiring (natCast_zero natCast_one natCast_succ)
-export Lean.Grind.CommSemiring (mul_comm mul_left_comm mul_pow)
+export Lean.Grind.CommSemiring (mul_comm mul_left_comm)
 export Lean.Grind.Field (div_eq_mul_inv div_mul_cancel mul_inv_cancel inv_mul_cancel)
 export Lean.Grind.Preorder (ne_of_gt)
 export Lean.Grind.OrderedAdd (add_le_add add_le_right)
@@ -47,9 +47,15 @@ theorem sub_zero (a : K) : a - 0 = a := by grind
 
 theorem sub_self (a : K) : a - a = 0 := by grind
 
+theorem zero_div (a : K) : 0 / a = 0 := by rw [div_eq_mul_inv, zero_mul]
+
 theorem zero_lt_one : (0 : K) < 1 := Lean.Grind.OrderedRing.zero_lt_one
 
 theorem natCast_nonneg (n : Nat) : 0 ≤ (n : K) := Lean.Grind.OrderedRing.natCast_nonneg
+
+theorem natCast_injective {m n : Nat} (h : (m : K) = n) : m = n :=
+  Nat.le_antisymm (Lean.Grind.OrderedRing.le_of_natCast_le_natCast (R := K) _ _ (h ▸ le_refl _))
+    (Lean.Grind.OrderedRing.le_of_natCast_le_natCast (R := K) _ _ (h ▸ le_refl _))
 
 theorem sq_nonneg (a : K) : 0 ≤ a ^ 2 := Lean.Grind.OrderedRing.sq_nonneg
 

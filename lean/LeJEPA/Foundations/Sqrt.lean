@@ -47,11 +47,13 @@ theorem sq_sqrt (ha : 0 ≤ a) : √a ^ 2 = a := by
   rw [sqrt, dif_pos ha]
   exact (exists_sq_eq ha).choose_spec.2
 
-theorem sqrt_le (ha : 0 ≤ a) (hb : 0 ≤ b) (h : a ≤ b ^ 2) : √a ≤ b :=
-  le_of_sq_le_sq (by rwa [sq_sqrt ha]) hb
+theorem sqrt_le (hb : 0 ≤ b) (h : a ≤ b ^ 2) : √a ≤ b := by
+  by_cases ha : 0 ≤ a
+  · exact le_of_sq_le_sq (by rwa [sq_sqrt ha]) hb
+  · rwa [sqrt, dif_neg ha]
 
 theorem sqrt_eq (hb : 0 ≤ b) (h : a = b ^ 2) : √a = b := by
   have := sq_sqrt (h ▸ sq_nonneg b)
-  exact le_antisymm (le_of_sq_le_sq (by grind) hb) (le_of_sq_le_sq (by grind) (sqrt_nonneg a))
+  exact le_antisymm (sqrt_le hb (by grind)) (le_of_sq_le_sq (by grind) (sqrt_nonneg a))
 
 end LeJEPA
