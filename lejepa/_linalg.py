@@ -9,16 +9,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
 from itertools import islice
-from typing import Any
 
 import torch
 from torch import Tensor
 
+from lejepa._kernels.products import inner_products, mirrored, upper_gram
+
 _BLOCK_ELEMENTS = 1 << 17
 # Sums of products shorter than this run slowly, and longer ones lose digits in float32.
 _SHORTEST_SUM, LONGEST_SUM = 512, 1024
-# Below this many multiplications, setting up oneDNN costs more than it saves.
-_ONEDNN_MIN_WORK = 1 << 21
 
 # Until it has freed a large buffer, glibc hands every freed block back to the system, and the next
 # block pays for fresh pages. This buffer is never touched, so it costs no memory.
@@ -47,92 +46,6 @@ def block_sum(parts: Iterator[Tensor]) -> Tensor:
     return reduce(Tensor.add_, runs)
 
 
-def inner_products(a: Tensor, b: Tensor) -> Tensor:
-    """`a @ b.mT` by the fastest route, in the inputs' precision even under autocast or TF32."""
-    if _is_transformed():
-        return a @ b.mT
-    if torch.is_grad_enabled() and (a.requires_grad or b.requires_grad):
-        return _InnerProducts.apply(a, b)
-    if a.dtype != torch.float32:
-        return a @ b.mT
-    precision = (torch.backends.mkldnn if a.is_cpu else torch.backends.cuda).matmul.fp32_precision
-    if precision in ("tf32", "bf16") or torch.is_autocast_enabled(a.device.type):
-        return (a.double() @ b.double().mT).float()
-    # On AMD processors oneDNN is twice as fast as the MKL routine behind `@`.
-    large = a.ndim == 2 and a.numel() * len(b) >= _ONEDNN_MIN_WORK
-    if large and a.is_cpu and torch.backends.mkldnn.is_available():
-        b = b if b.T.is_contiguous() else b.contiguous()
-        # The operator that torch.compile emits. The public route copies both ways.
-        return torch.ops.mkldnn._linear_pointwise(a, b, None, "none", [], "")
-    return a @ b.mT
-
-
-def _is_transformed() -> bool:
-    """torch.compile and torch.func need ordinary operators, and then choose the route."""
-    return torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active()
-
-
-class _InnerProducts(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, a: Tensor, b: Tensor) -> Tensor:
-        ctx.save_for_backward(a, b)
-        return inner_products(a, b)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
-        a, b = ctx.saved_tensors
-        return (
-            inner_products(grad, b.mT) if ctx.needs_input_grad[0] else None,
-            inner_products(grad.mT, a.mT) if ctx.needs_input_grad[1] else None,
-        )
-
-
-def gram(a: Tensor) -> Tensor:
-    """`inner_products(a, a)` of a matrix, with up to half of the work saved by symmetry."""
-    if _is_transformed():
-        return a @ a.T
-    if torch.is_grad_enabled() and a.requires_grad and a.numel() * len(a) >= _ONEDNN_MIN_WORK:
-        return _Gram.apply(a)
-    return _mirror(_upper_gram(a), _strips(*a.shape))
-
-
-class _Gram(torch.autograd.Function):
-    """The gradient takes one product, where autograd would take two."""
-
-    @staticmethod
-    def forward(ctx: Any, a: Tensor) -> Tensor:
-        ctx.save_for_backward(a)
-        return gram(a)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Tensor:
-        (a,) = ctx.saved_tensors
-        return inner_products(a.T, grad + grad.T).T
-
-
-def _strips(size: int, depth: int) -> list[slice]:
-    step = size if depth < 256 or size < 512 else 128 if size <= 1024 else 256
-    return [slice(start, start + step) for start in range(0, size, step)]
-
-
-def _upper_gram(a: Tensor) -> Tensor:
-    """a·aᵀ down to the diagonal blocks of `_strips`, and zero below them."""
-    strips = _strips(*a.shape)
-    if len(strips) == 1:
-        return inner_products(a, a)
-    a = a.contiguous()
-    upper = a.new_zeros(len(a), len(a))
-    for strip in strips:
-        upper[: strip.stop, strip] = inner_products(a[: strip.stop], a[strip])
-    return upper
-
-
-def _mirror(upper: Tensor, strips: list[slice]) -> Tensor:
-    for strip in strips[1:]:
-        upper[strip, : strip.start] = upper[: strip.start, strip].T
-    return upper
-
-
 def column_mean(x: Tensor) -> Tensor:
     """The float64 mean of each column. It is exact for a constant column."""
     blocks = x.split(block_rows(x.shape[1]))
@@ -151,45 +64,91 @@ def centred(block: Tensor, mean: Tensor, dtype: torch.dtype = torch.float64) -> 
 
 
 def scatter(x: Tensor, mean: Tensor, products: torch.dtype = torch.float64) -> Tensor:
-    """(x − mean)ᵀ(x − mean). See `covariances` for `products`."""
+    """(x − mean)ᵀ(x − mean), with blocks multiplied in `products` and summed in float64.
+
+    float32 is faster and good to about 1e-6 of the variances, which is too coarse to invert.
+    """
     step = product_rows(len(mean))
-    total = block_sum(_upper_gram(centred(block, mean, products).T) for block in x.split(step))
-    return _mirror(total, _strips(len(mean), min(step, len(x))))
+    total = block_sum(upper_gram(centred(block, mean, products).T) for block in x.split(step))
+    return mirrored(total, min(step, len(x)))
 
 
-def covariance(x: Tensor, products: torch.dtype = torch.float64) -> Tensor:
-    """The unbiased covariance of the columns of x. See `covariances` for `products`."""
-    return scatter(x, column_mean(x), products) / (len(x) - 1)
+def covariance(x: Tensor) -> Tensor:
+    """The unbiased covariance of the columns of x."""
+    return scatter(x, column_mean(x)) / (len(x) - 1)
 
 
 @dataclass(frozen=True)
-class Covariances:
-    """Unbiased covariances of x (n, p) and y (n, q): xx is (p, p), xy (p, q) and yy (q, q)."""
+class Scatter:
+    """`total` is (x − mean_x)ᵀ(y − mean_y). The sum of two is that of all their rows together."""
 
-    xx: Tensor
-    xy: Tensor
-    yy: Tensor
+    rows: int
     mean_x: Tensor
     mean_y: Tensor
+    total: Tensor
+
+    @classmethod
+    def of(cls, x: Tensor, y: Tensor, mean_x: Tensor, mean_y: Tensor) -> "Scatter":
+        if x is y:
+            return cls(len(x), mean_x, mean_y, scatter(x, mean_x))
+        step = product_rows(max(len(mean_x), len(mean_y)))
+        total = block_sum(
+            inner_products(centred(a, mean_x).T, centred(b, mean_y).T)
+            for a, b in zip(x.split(step), y.split(step), strict=True)
+        )
+        return cls(len(x), mean_x, mean_y, total)
+
+    def __add__(self, other: "Scatter") -> "Scatter":
+        # Only differences of means enter, so no offset costs digits and a constant stays exact.
+        rows = self.rows + other.rows
+        share = other.rows / rows
+        step_x, step_y = other.mean_x - self.mean_x, other.mean_y - self.mean_y
+        total = (self.total + other.total).addr_(step_x, step_y, alpha=self.rows * share)
+        return Scatter(rows, self.mean_x + share * step_x, self.mean_y + share * step_y, total)
+
+    @property
+    def covariance(self) -> Tensor:
+        return self.total / (self.rows - 1)
+
+
+class Covariances:
+    """Unbiased covariances of x (n, p) and y (n, q): xx is (p, p), xy (p, q) and yy (q, q).
+
+    They add as `Scatter` does.
+    """
+
+    def __init__(self, xx: Scatter, xy: Scatter, yy: Scatter) -> None:
+        self._xx, self._xy, self._yy = xx, xy, yy
+        self.rows, self.mean_x, self.mean_y = xy.rows, xy.mean_x, xy.mean_y
+
+    def __add__(self, other: "Covariances") -> "Covariances":
+        return Covariances(self._xx + other._xx, self._xy + other._xy, self._yy + other._yy)
 
     def swapped(self) -> "Covariances":
-        return Covariances(self.yy, self.xy.T, self.xx, self.mean_y, self.mean_x)
+        yx = Scatter(self.rows, self.mean_y, self.mean_x, self._xy.total.T)
+        return Covariances(self._yy, yx, self._xx)
+
+    @property
+    def xx(self) -> Tensor:
+        return self._xx.covariance
+
+    @property
+    def xy(self) -> Tensor:
+        return self._xy.covariance
+
+    @property
+    def yy(self) -> Tensor:
+        return self._yy.covariance
 
 
-def covariances(x: Tensor, y: Tensor, products: torch.dtype = torch.float64) -> Covariances:
-    """The covariances of two matrices with the same rows.
-
-    Each block is multiplied in the dtype `products`, and the blocks are summed in float64.
-    float32 is faster and good to about 1e-6 of the variances, which is too coarse to invert.
-    """
+def covariances(x: Tensor, y: Tensor) -> Covariances:
+    """The covariances of two matrices with the same rows."""
     mean_x, mean_y = column_mean(x), column_mean(y)
-    step = product_rows(max(len(mean_x), len(mean_y)))
-    xy = block_sum(
-        inner_products(centred(a, mean_x, products).T, centred(b, mean_y, products).T)
-        for a, b in zip(x.split(step), y.split(step), strict=True)
+    return Covariances(
+        Scatter.of(x, x, mean_x, mean_x),
+        Scatter.of(x, y, mean_x, mean_y),
+        Scatter.of(y, y, mean_y, mean_y),
     )
-    xx, yy = scatter(x, mean_x, products), scatter(y, mean_y, products)
-    return Covariances(xx / (len(x) - 1), xy / (len(x) - 1), yy / (len(x) - 1), mean_x, mean_y)
 
 
 def whitener(cov: Tensor, rtol: float = 1e-12) -> Tensor:

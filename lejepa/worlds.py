@@ -14,7 +14,7 @@ from torch import Tensor
 
 from lejepa._arguments import require_choice, require_proper_share, whole_number
 from lejepa._inputs import MAX_WIDTH
-from lejepa._linalg import inner_products
+from lejepa._kernels.products import inner_products
 
 
 def spiral(z: Tensor) -> Tensor:

@@ -2,6 +2,7 @@ import math
 
 import pytest
 import torch
+from torch.autograd import forward_ad
 from torch.nn import functional
 
 import lejepa
@@ -81,12 +82,15 @@ def test_gradients(loss):
 
 
 @pytest.mark.parametrize("loss", LOSSES)
-def test_wide_gradients_agree_under_compile_and_func(loss):
+def test_wide_gradients_agree_under_compile_func_and_forward_mode(loss):
     h = views(2, 300, 96, dtype=torch.float32).requires_grad_()
     (expected,) = torch.autograd.grad(loss(h), h)
     (compiled,) = torch.autograd.grad(torch.compile(loss, fullgraph=True, backend="eager")(h), h)
     for gradient in (compiled, torch.func.grad(loss)(h)):
         assert (gradient - expected).norm() < 1e-5 * expected.norm()
+    with forward_ad.dual_level():
+        slope = forward_ad.unpack_dual(loss(forward_ad.make_dual(h.detach(), expected))).tangent
+    assert slope.item() == pytest.approx(expected.square().sum().item(), rel=1e-3)
 
 
 @pytest.mark.parametrize("loss", LOSSES)

@@ -19,7 +19,7 @@ from lejepa._files.atomic import to_json, write_atomically
 from lejepa._files.folder import claim_folder, require_unfinished
 from lejepa._files.redunet_store import load_redunet, save_redunet
 from lejepa._files.versions import library_versions
-from lejepa.redunet._estimators import Network
+from lejepa.redunet._network import Network
 
 _NETWORK = "network.safetensors"
 BUILT = ("result.json", _NETWORK, "report.html")

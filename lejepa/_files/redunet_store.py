@@ -13,8 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from lejepa._files.atomic import atomic_writer, to_json
-from lejepa.redunet._estimators import NETWORKS, Network
+from lejepa.redunet._estimators import NETWORKS
 from lejepa.redunet._layers import Layer
+from lejepa.redunet._network import Network
 from lejepa.redunet._operators import Operators
 from lejepa.redunet._steps import GeodesicStep, GradientStep
 

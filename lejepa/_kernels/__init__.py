@@ -1,7 +1,7 @@
-"""The work of SIGReg that grows with the data. `ops` is the way in.
+"""The work that grows with the data: `ops` for SIGReg, `cpu_layers` for ReduNet, and `products`.
 
-Each back end (`cpu`, `cuda`, `plain`) has the same four functions. Here x has shape (..., B, M),
-G is the size of its leading axes together, and the knots are tₖ = k·step for k < K.
+Each of SIGReg's back ends (`cpu`, `cuda`, `plain`) has the same four functions. Here x has shape
+(..., B, M), G is the size of its leading axes together, and the knots are tₖ = k·step for k < K.
 
     directions(key, n, m, dtype)    (n, m): uniform unit columns, fixed by the int64 tensor `key`
     matmul(a, b, transposed)        a @ b or a @ b.T for a matrix b, whatever autocast says

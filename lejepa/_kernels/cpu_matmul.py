@@ -15,17 +15,17 @@ from torch import Tensor
 from lejepa._kernels.launch import allocate, kernel
 from lejepa._kernels.simd import VECTOR_BYTES, fma, inlined, load, prefetch, scratch, store, total
 
-_ROWS = 6
+ROWS = 6
 # A packed panel of this depth stays in the level-2 cache.
 _DEPTH = 1024
 # Rows that share one packing of a panel.
-_BLOCK = 1536
+BLOCK = 1536
 # Multiply-adds that make a second thread worth waking.
 _GRAIN = 2**19
 
 
 @inlined
-def _pack(panel: Any, pitch: int, b: Any, lines: Any, elements: Any) -> None:
+def pack(panel: Any, pitch: int, b: Any, lines: Any, elements: Any) -> None:
     """Copy a block of b, with a (count, stride) for its lines and for the elements in a line."""
     lanes = VECTOR_BYTES // b.itemsize
     if elements[1] == 1:
@@ -56,9 +56,17 @@ def _six(start: int, stride: int, last: int) -> Any:
 
 
 @inlined
-def _along_columns(a: Any, rows: Any, panel: Any, depth: int) -> Any:
-    """Six rows of results as vectors, from a (depth, lanes) panel."""
+def multiply_rows(
+    out: Any, block: Any, a: Any, rows: Any, panel: Any, depth: int, add: bool
+) -> None:
+    """Write or `add` (the six rows of a that begin at `rows`) @ (a (depth, lanes) panel).
+
+    `block` says where: the (height, width) to keep, its start in out, and the stride of a row.
+    """
+    (height, width), start, stride = block
     lanes = VECTOR_BYTES // a.itemsize
+    for i in range(ROWS):
+        prefetch(out, start + (ROWS + i) * stride)
     a0, a1, a2 = a[rows[0] :], a[rows[1] :], a[rows[2] :]
     a3, a4, a5 = a[rows[3] :], a[rows[4] :], a[rows[5] :]
     c0 = c1 = c2 = c3 = c4 = c5 = load(panel, 0, 0)
@@ -66,7 +74,11 @@ def _along_columns(a: Any, rows: Any, panel: Any, depth: int) -> Any:
         b = load(panel, k * lanes, lanes)
         c0, c1, c2 = fma(b, a0[k], c0), fma(b, a1[k], c1), fma(b, a2[k], c2)
         c3, c4, c5 = fma(b, a3[k], c3), fma(b, a4[k], c4), fma(b, a5[k], c5)
-    return c0, c1, c2, c3, c4, c5
+    vectors = c0, c1, c2, c3, c4, c5
+    for i in range(ROWS):
+        if i < height:
+            at = start + i * stride
+            store(out, at, width, vectors[i] + load(out, at, width) if add else vectors[i])
 
 
 @inlined
@@ -89,7 +101,7 @@ def _along_depth(a: Any, rows: Any, column: Any, depth: int) -> Any:
 @inlined
 def _prefers_dots(rows: int, depth: int, columns: int, transposed: bool, lanes: int) -> bool:
     """Compare rough counts of cycles, packing included."""
-    groups, turning = -(-rows // _ROWS), 1.5 * depth * columns
+    groups, turning = -(-rows // ROWS), 1.5 * depth * columns
     dots = groups * columns * (16 * -(-depth // lanes) + 30) + (0 if transposed else turning)
     vectors = groups * -(-columns // lanes) * (12 * depth + 30) + (turning if transposed else 0)
     return dots < vectors
@@ -114,27 +126,22 @@ def _matmul(begin: int, end: int, arguments: Any) -> None:
             deep = min(_DEPTH, depth - k)
             corner = b[k * down + column * across :]
             if dots:
-                _pack(panel, pitch, corner, (width, across), (deep, down))
+                pack(panel, pitch, corner, (width, across), (deep, down))
             else:
-                _pack(panel, lanes, corner, (deep, down), (width, across))
-            for row in range(first, stop, _ROWS):
+                pack(panel, lanes, corner, (deep, down), (width, across))
+            for row in range(first, stop, ROWS):
                 sources = _six(row * depth + k, depth, (stop - 1) * depth + k)
-                at, height = row * columns + column, min(_ROWS, stop - row)
+                at, height = row * columns + column, min(ROWS, stop - row)
                 if dots:
                     for j in range(width):
                         numbers = _along_depth(a, sources, panel[j * pitch :], deep)
                         for i in range(height):
                             target = at + i * columns + j
                             out[target] = numbers[i] + out[target] if k else numbers[i]
-                    continue
-                for i in range(_ROWS):
-                    prefetch(out, at + (_ROWS + i) * columns)
-                vectors = _along_columns(a, sources, panel, deep)
-                for i in range(_ROWS):
-                    if i < height:
-                        target = at + i * columns
-                        result = vectors[i] + load(out, target, width) if k else vectors[i]
-                        store(out, target, width, result)
+                else:
+                    multiply_rows(
+                        out, ((height, width), at, columns), a, sources, panel, deep, k > 0
+                    )
 
 
 @functools.lru_cache
@@ -146,7 +153,7 @@ def _plan(shape: torch.Size, columns: int, itemsize: int, threads: int) -> tuple
     # Tasks that threads can share equally. Blocking does not change the order of any sum.
     multiple = threads // math.gcd(threads, panels) if panels < 4 * threads else 1
     # A shallow product is cheap to pack and bound by its writes, which short blocks keep in order.
-    blocks = -(-rows // (min(_BLOCK, 24 * depth + 72) * multiple)) * multiple
+    blocks = -(-rows // (min(BLOCK, 24 * depth + 72) * multiple)) * multiple
     block = rows // max(blocks, 1) + 1
     grain = _GRAIN // (block * (depth + 8) * lanes) + 1
     return (*leading, columns), blocks * panels, grain, (rows, depth, columns, block)

@@ -10,7 +10,7 @@ import functools
 import math
 import struct
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +20,15 @@ import torch
 from numba import types
 from torch import Tensor
 
+_CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
 _LIBRARY = next((Path(torch.__file__).parent / "lib").glob("*torch_cpu.[sd]*"))
 _parallel_for = ctypes.CDLL(str(_LIBRARY)).torch_parallel_for
 _parallel_for.argtypes = [*[ctypes.c_int64] * 3, ctypes.c_void_p, ctypes.c_char_p]
 
-_SIMD_VERSION = zlib.crc32(Path(__file__).with_name("simd.py").read_bytes())
+# The files whose functions are inlined into kernels elsewhere.
+_INLINED_VERSION = zlib.crc32(
+    b"".join(Path(__file__).with_name(name).read_bytes() for name in ("simd.py", "cpu_matmul.py"))
+)
 _REALS = {torch.float32: types.float32, torch.float64: types.float64}
 _HUGE_PAGES_FROM = 2**22
 _CPU = torch.device("cpu")
@@ -41,7 +45,7 @@ def kernel(fields: str) -> Callable[[Callable[[int, int, Any], None]], Callable[
 
     def decorate(body: Callable[[int, int, Any], None]) -> Callable[..., None]:
         # Numba's cache goes by the name, and watches no file but the kernel's own.
-        body.__qualname__ += f"_{_SIMD_VERSION}"
+        body.__qualname__ += f"_{_INLINED_VERSION}"
         compiled = functools.cache(functools.partial(_compile, body, fields))
 
         def run(dtype: torch.dtype, tasks: int, grain: int, *arguments: float) -> None:
@@ -66,6 +70,23 @@ def _compile(body: Callable[[int, int, Any], None], fields: str, dtype: torch.dt
         return build(cache=True)(body)
     except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
         return build()(body)
+
+
+def in_parallel(function: Callable[[Tensor], Tensor], items: Sequence[Tensor]) -> list[Tensor]:
+    """`map` on torch's threads. LAPACK's eigensolvers gain nothing from threads of their own."""
+    results, errors = {}, []
+
+    def run(begin: int, end: int, _: Any) -> None:
+        try:
+            for i in range(begin, end):
+                results[i] = function(items[i])
+        except BaseException as error:  # ctypes would drop it, even Ctrl-C.
+            errors.append(error)
+
+    _parallel_for(0, len(items), 1, _CALLBACK(run), None)
+    if errors:
+        raise errors[0]
+    return [results[i] for i in range(len(items))]
 
 
 def allocate(shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:

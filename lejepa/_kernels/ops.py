@@ -14,9 +14,9 @@ from typing import Any
 import torch
 import torch.distributed as dist
 from torch import Tensor
-from torch.autograd import forward_ad
 
 from lejepa._kernels import plain
+from lejepa._kernels.tracing import is_traced, is_transformed
 
 
 @functools.cache
@@ -25,17 +25,6 @@ def backend(device: torch.device) -> ModuleType:
     triton = device.type == "cuda" and importlib.util.find_spec("triton")
     name = "cpu" if device.type == "cpu" else "cuda" if triton else "plain"
     return importlib.import_module(f"lejepa._kernels.{name}")
-
-
-def is_traced(x: Tensor) -> bool:
-    """Whether something watches the operators on x, and so must not be bypassed."""
-    return (
-        torch.compiler.is_compiling()
-        or type(x) not in (Tensor, torch.nn.Parameter)
-        or x.is_meta
-        or torch._C._is_tracing()
-        or torch._C._len_torch_dispatch_stack() > 0
-    )
 
 
 def residuals(
@@ -63,9 +52,7 @@ def distance(
         group: the name of the process group whose samples count together, or None.
     """
     arguments = h, directions, target, weights, step, group
-    if not torch.compiler.is_compiling() and (
-        torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
-    ):
+    if is_transformed():
         return _forward(plain, *arguments)[0]
     if is_traced(h) or is_traced(directions):
         return _distance_op(*arguments)[0]

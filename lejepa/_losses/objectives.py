@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from lejepa._arguments import require_positive, require_share
 from lejepa._inputs import at_least_float32, require_float
-from lejepa._linalg import gram
+from lejepa._kernels.products import gram
 from lejepa._losses.sigreg import SIGReg
 
 # Share of each variance that is added before whitening, so that a collapsed direction stays finite.

@@ -10,8 +10,9 @@ from torch import Tensor, nn
 
 from lejepa._arguments import require_positive, whole_number
 from lejepa._inputs import at_least_float32, require_float
-from lejepa._kernels.ops import backend, distance, is_traced, residuals
+from lejepa._kernels.ops import backend, distance, residuals
 from lejepa._kernels.plain import sums_dtype
+from lejepa._kernels.tracing import is_traced
 from lejepa._losses.sigreg_directions import draw_directions, first_key
 
 MAX_KNOTS = 2**16

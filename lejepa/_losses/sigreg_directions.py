@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import CheckpointPolicy
 
-from lejepa._kernels.ops import backend, is_traced
+from lejepa._kernels.ops import backend
+from lejepa._kernels.tracing import is_traced
 
 # The keys of the latest draws that activation checkpointing may repeat, by ticket.
 _repeatable: OrderedDict[int, Tensor] = OrderedDict()

@@ -9,14 +9,8 @@ import torch
 from torch import Tensor
 
 from lejepa._inputs import at_least_float32
-from lejepa._linalg import (
-    column_mean,
-    covariance,
-    covariances,
-    inner_products,
-    regression,
-    row_blocks,
-)
+from lejepa._kernels.products import inner_products
+from lejepa._linalg import column_mean, covariance, covariances, regression, row_blocks
 from lejepa._metrics.recovery import fold_covariances, leave_each_out
 
 Pair: TypeAlias = tuple[Tensor, Tensor]

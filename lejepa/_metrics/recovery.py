@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 
 import torch
 from torch import Tensor
@@ -50,30 +52,22 @@ def recovery(z: Array, h: Array) -> Recovery:
     require_finite("z", z)
     require_finite("h", h)
     parts = fold_covariances(z, h)
-    whole = pooled(parts)
+    whole = reduce(add, parts)
     if whole.xx.trace() == 0:
         raise ValueError("z is constant, so there is nothing to recover")
 
     totals = whole.xx.new_zeros(4)
-    for (count, held), fitted in zip(parts, leave_each_out(parts), strict=True):
+    for held, fitted in zip(parts, leave_each_out(parts), strict=True):
         rotation, _ = procrustes_alignment(fitted.xy.T)
         latent_slope, embedding_slope = regression(fitted), regression(fitted.swapped())
-        # Padding z adds nothing to E‖h − Qz‖², and padding h adds the part of z that Q drops.
-        spread = (held.xx.trace() + held.yy.trace() - 2 * (rotation.T * held.xy).sum()) * (
-            1 - 1 / count
-        )
         errors = [
-            spread
-            + held.mean_x.square().sum()
-            + mean.square().sum()
-            - 2 * mean @ rotation @ held.mean_x
-            for mean in (held.mean_y, held.mean_y - _offset(fitted, rotation))
+            _rotation_error(held, rotation, offset) for offset in (0, _offset(fitted, rotation))
         ]
         residuals = [
-            _residual(count, held, fitted, latent_slope),
-            _residual(count, held.swapped(), fitted.swapped(), embedding_slope),
+            _residual(held, fitted, latent_slope),
+            _residual(held.swapped(), fitted.swapped(), embedding_slope),
         ]
-        totals += count / len(z) * torch.stack(residuals + errors)
+        totals += held.rows / len(z) * torch.stack(residuals + errors)
     z_residual, h_residual, error, centred_error = totals.clamp(min=0).tolist()
 
     slope = regression(whole.swapped())
@@ -98,36 +92,13 @@ def require_enough_to_fit(samples: int, width: int) -> None:
         )
 
 
-def fold_covariances(x: Tensor, y: Tensor) -> list[tuple[int, Covariances]]:
-    """The size and covariances of each fold. Folds interleave, so sorted rows do no harm."""
-    return [(len(x[k::_FOLDS]), covariances(x[k::_FOLDS], y[k::_FOLDS])) for k in range(_FOLDS)]
+def fold_covariances(x: Tensor, y: Tensor) -> list[Covariances]:
+    """The covariances of each fold. Folds interleave, so sorted rows do no harm."""
+    return [covariances(x[k::_FOLDS], y[k::_FOLDS]) for k in range(_FOLDS)]
 
 
-def leave_each_out(parts: list[tuple[int, Covariances]]) -> Iterator[Covariances]:
-    return (pooled(parts[:k] + parts[k + 1 :]) for k in range(len(parts)))
-
-
-def pooled(parts: list[tuple[int, Covariances]]) -> Covariances:
-    """The covariances of all the parts' rows together."""
-    rows = sum(count for count, _ in parts)
-    # Measuring from the first part keeps the mean of a constant column exact.
-    first = parts[0][1]
-    mean_x = (
-        first.mean_x + sum(count * (part.mean_x - first.mean_x) for count, part in parts) / rows
-    )
-    mean_y = (
-        first.mean_y + sum(count * (part.mean_y - first.mean_y) for count, part in parts) / rows
-    )
-    xx, xy, yy = (torch.zeros_like(cov) for cov in (first.xx, first.xy, first.yy))
-    for count, part in parts:
-        dx, dy = part.mean_x - mean_x, part.mean_y - mean_y
-        for total, within, left, right in (
-            (xx, part.xx, dx, dx),
-            (xy, part.xy, dx, dy),
-            (yy, part.yy, dy, dy),
-        ):
-            total += torch.addr(within, left, right, beta=count - 1, alpha=count) / (rows - 1)
-    return Covariances(xx, xy, yy, mean_x, mean_y)
+def leave_each_out(parts: list[Covariances]) -> Iterator[Covariances]:
+    return (reduce(add, parts[:k] + parts[k + 1 :]) for k in range(len(parts)))
 
 
 def _offset(fitted: Covariances, rotation: Tensor) -> Tensor:
@@ -135,8 +106,19 @@ def _offset(fitted: Covariances, rotation: Tensor) -> Tensor:
     return fitted.mean_y - rotation @ fitted.mean_x
 
 
-def _residual(count: int, held: Covariances, fitted: Covariances, slope: Tensor) -> Tensor:
+def _residual(held: Covariances, fitted: Covariances, slope: Tensor) -> Tensor:
     """The mean squared error on the held rows of the fit of x on y."""
     spread = held.xx.trace() + (slope * (held.yy @ slope - 2 * held.xy.T)).sum()
     bias = held.mean_x - fitted.mean_x - (held.mean_y - fitted.mean_y) @ slope
-    return spread * (1 - 1 / count) + bias.square().sum()
+    return spread * (1 - 1 / held.rows) + bias.square().sum()
+
+
+def _rotation_error(held: Covariances, rotation: Tensor, offset: Tensor | float) -> Tensor:
+    """E‖h − offset − Qz‖² on the held rows.
+
+    Padding z adds nothing to it, and padding h adds the part of z that Q drops.
+    """
+    spread = held.xx.trace() + held.yy.trace() - 2 * (rotation.T * held.xy).sum()
+    mean_z, mean_h = held.mean_x, held.mean_y - offset
+    bias = mean_z.square().sum() + mean_h.square().sum() - 2 * mean_h @ rotation @ mean_z
+    return spread * (1 - 1 / held.rows) + bias

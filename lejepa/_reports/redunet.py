@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from lejepa._reports.page import render_page
-from lejepa.redunet._estimators import Network
 from lejepa.redunet._evaluation import HeldOut
+from lejepa.redunet._network import Network
 
 
 def redunet_page(

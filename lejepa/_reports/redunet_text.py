@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lejepa.redunet._estimators import Network
+from lejepa.redunet._network import Network
 
 
 def built_summary(network: Network, result: dict[str, Any]) -> list[tuple[str, str]]:

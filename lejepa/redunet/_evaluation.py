@@ -7,7 +7,8 @@ import numpy as np
 import numpy.typing as npt
 
 from lejepa._inputs import Progress
-from lejepa.redunet._estimators import Network, ReduNet
+from lejepa.redunet._estimators import ReduNet
+from lejepa.redunet._network import Network
 
 _COSINE_ROWS = 200
 
@@ -31,7 +32,10 @@ class HeldOut:
 
 
 def hold_out(data: Labelled, share: float, seed: int) -> tuple[Labelled, Labelled]:
-    """Training and held-out rows. Each class gives up `share` of its rows, but never its last."""
+    """Training and held-out rows. Each class gives up `share` of its rows, but never its last.
+
+    scikit-learn's stratified split refuses a class of one row.
+    """
     generator = np.random.default_rng(seed)
     held = np.zeros(len(data.y), bool)
     for label in np.unique(data.y):

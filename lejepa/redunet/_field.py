@@ -5,7 +5,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from lejepa._linalg import inner_products
+from lejepa._kernels.products import inner_products
 from lejepa.redunet._operators import Operators
 
 

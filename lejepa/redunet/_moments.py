@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 from torch.nn.utils.rnn import pad_sequence
 
-from lejepa._linalg import gram
+from lejepa._kernels.products import gram
 
 FORMS = ("plain", "adaptive", "exact")
 

@@ -6,8 +6,10 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from lejepa._linalg import inner_products, row_blocks
-from lejepa.redunet._compiled import grams, images, in_parallel, invert
+from lejepa._kernels.cpu_layers import grams, images, invert
+from lejepa._kernels.launch import in_parallel
+from lejepa._kernels.products import inner_products
+from lejepa._linalg import row_blocks
 from lejepa.redunet._moments import Moments
 
 # Bounds the error of `rough_norms`: the square root of float32 rounding, with room to spare.

@@ -9,7 +9,8 @@ from typing import TypeAlias
 import torch
 from torch import Tensor
 
-from lejepa._linalg import LONGEST_SUM, centred, gram, inner_products
+from lejepa._kernels.products import gram, inner_products
+from lejepa._linalg import LONGEST_SUM, centred
 from lejepa.similarity._layers import Layer
 
 # Rows and columns. The second is a later slice, or the same one for a tile on the diagonal.

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from lejepa._linalg import LONGEST_SUM, block_sum, centred, inner_products
+from lejepa._kernels.products import inner_products
+from lejepa._linalg import LONGEST_SUM, block_sum, centred
 from lejepa.similarity._layers import Layer
 
 _STRIP_ROWS = 32

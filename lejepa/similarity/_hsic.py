@@ -12,7 +12,8 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from lejepa._arguments import require_choice, require_positive
-from lejepa._linalg import inner_products, scatter
+from lejepa._kernels.products import inner_products
+from lejepa._linalg import scatter
 from lejepa.similarity._gram import Kernel, LinearKernel, RbfKernel, upper_tiles
 from lejepa.similarity._held import HeldFeatures, HeldKernels
 from lejepa.similarity._layers import Layer, Scorer, cross_products, distinct, out_of_range

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from lejepa._inputs import Array, as_matrix, require_finite, require_same_rows
-from lejepa._linalg import block_rows, block_sum, centred, column_mean, inner_products, product_rows
+from lejepa._kernels.products import inner_products
+from lejepa._linalg import block_rows, block_sum, centred, column_mean, product_rows
 
 # Scores all pairs of layers, with the rows of the second list taken in a given order (None: as
 # they are). Whatever does not depend on that order is computed once, when the scorer is made.

@@ -10,7 +10,8 @@ import math
 import torch
 from torch import Tensor
 
-from lejepa._linalg import block_rows, block_sum, gram, inner_products, row_blocks
+from lejepa._kernels.products import gram, inner_products
+from lejepa._linalg import block_rows, block_sum, row_blocks
 from lejepa.similarity._gram import require_few_pairs, upper_tiles
 from lejepa.similarity._layers import Layer, out_of_range, row_norms
 

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 from typing import Any, SupportsFloat
 
 import torch
 from torch import Tensor, nn
 
 from lejepa._inputs import require_finite
-from lejepa._linalg import Covariances, regression
+from lejepa._linalg import covariances, regression
 from lejepa.similarity._hooks import (
     Forward,
     default_forward,
@@ -18,7 +20,6 @@ from lejepa.similarity._hooks import (
     hooked,
     output_tensor,
 )
-from lejepa.similarity._streaming import RunningScatter
 
 
 @dataclass(frozen=True)
@@ -76,18 +77,15 @@ def stitch(
         if features is None:
             raise ValueError(f"{name} holds no batches")
 
-    fit = RunningScatter()
-    for _, features, wanted, _ in both("train_batches", train_batches):
-        width = features.shape[-1]
-        rows = torch.cat([features, wanted], -1).flatten(0, -2)
-        fit.add(rows, rows)
-    if fit.count <= width:
-        raise ValueError(f"{fit.count} training rows cannot determine a map from {width} features")
-    given, taken = slice(width), slice(width, None)
-    blocks = fit.total[taken, taken], fit.total[taken, given], fit.total[given, given]
-    mean = fit.mean_a[taken]
-    weight = regression(Covariances(*blocks, mean, fit.mean_a[given]))
-    bias = mean - fit.mean_a[given] @ weight
+    parts = (
+        covariances(wanted.flatten(0, -2), features.flatten(0, -2))
+        for _, features, wanted, _ in both("train_batches", train_batches)
+    )
+    fit = reduce(add, parts)
+    if fit.rows <= (width := len(fit.mean_y)):
+        raise ValueError(f"{fit.rows} training rows cannot determine a map from {width} features")
+    mean, weight = fit.mean_x, regression(fit)
+    bias = mean - fit.mean_y @ weight
 
     layer_fit = _Agreement(f"layer {target_layer!r}")
     output_fits = [_Agreement("the target's output") for _ in range(3)]
@@ -103,7 +101,7 @@ def stitch(
             else:
                 output_fits[index].add(_output_rows(output), _output_rows(intact))
     stitched, whole, ablated = (
-        (totals / samples).tolist() if score else [fit.value() for fit in output_fits]
+        (totals / samples).tolist() if score else [each.value() for each in output_fits]
     )
     return Stitching(stitched, whole, ablated, layer_fit.value(), weight, bias)
 

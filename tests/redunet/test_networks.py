@@ -8,8 +8,8 @@ from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
+from lejepa._kernels.launch import in_parallel
 from lejepa.redunet import ARReduNet, LAReduNet, ReduNet, rate_reduction
-from lejepa.redunet._compiled import in_parallel
 from tests.redunet import reference
 
 NETWORKS = [ReduNet, ARReduNet, LAReduNet]

@@ -6,18 +6,20 @@ import pytest
 import torch
 
 from lejepa import _linalg
+from lejepa._kernels.products import gram, inner_products
 from tests.similarity import reference
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64])
-@pytest.mark.parametrize(("products", "tolerance"), [(torch.float32, 1e-5), (torch.float64, 1e-12)])
-def test_covariances_span_blocks_and_ignore_an_offset(dtype, products, tolerance):
+def test_covariances_span_blocks_add_up_and_ignore_an_offset(dtype):
     x, y = (torch.tensor(a + 50).to(dtype) for a in reference.pair(1500, 520, 3))
-    cov = _linalg.covariances(x, y, products)
+    cov = _linalg.covariances(x[:1], y[:1]) + _linalg.covariances(x[1:], y[1:])
     joined = torch.cat([torch.cat([cov.xx, cov.xy], 1), torch.cat([cov.xy.T, cov.yy], 1)])
     expected = torch.cat([x, y], 1).double().T.cov()
-    torch.testing.assert_close(joined, expected, atol=tolerance, rtol=0)
-    assert torch.equal(_linalg.covariance(x, products), cov.xx)
+    torch.testing.assert_close(joined, expected, atol=1e-12, rtol=0)
+    torch.testing.assert_close(_linalg.covariance(x), cov.xx, atol=1e-12, rtol=0)
+    rough = _linalg.scatter(x, cov.mean_x, torch.float32) / (len(x) - 1)
+    torch.testing.assert_close(rough, cov.xx, atol=1e-5, rtol=0)
 
 
 def test_whitener_finds_the_rank_whatever_the_units():
@@ -45,7 +47,7 @@ def test_products_of_strided_inputs():
     x = torch.tensor(reference.pair(400, 400)[0]).float()
     views = x[:200, :200], x[::2, ::2], x.T[:200, :200], x[0, :200].expand(200, 200)
     for a, b in product((*views, views[0].contiguous().T), repeat=2):
-        torch.testing.assert_close(_linalg.inner_products(a, b), a @ b.T, atol=1e-3, rtol=0)
+        torch.testing.assert_close(inner_products(a, b), a @ b.T, atol=1e-3, rtol=0)
 
 
 @pytest.mark.parametrize("setting", ["plain", "autocast", "bf16"])
@@ -56,5 +58,5 @@ def test_products_keep_float32_precision(setting, request):
         request.addfinalizer(partial(setattr, matmul, "fp32_precision", matmul.fp32_precision))
         matmul.fp32_precision = "bf16"
     with torch.autocast("cpu", enabled=setting == "autocast"):
-        result = _linalg.gram(a)
+        result = gram(a)
     torch.testing.assert_close(result, (a.double() @ a.double().T).float(), atol=1e-4, rtol=0)

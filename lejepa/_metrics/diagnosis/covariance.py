@@ -9,7 +9,8 @@ import torch
 from scipy import special
 from torch import Tensor
 
-from lejepa._linalg import inner_products, row_blocks
+from lejepa._kernels.products import inner_products
+from lejepa._linalg import row_blocks
 from lejepa._metrics.diagnosis.evidence import STRICT_LEVEL, Evidence, counted, skewed_tail
 from lejepa._metrics.diagnosis.result import Spectrum
 from lejepa._metrics.diagnosis.sample import Moments

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from lejepa._linalg import centred, column_mean, gram, row_blocks, scatter
+from lejepa._kernels.products import gram
+from lejepa._linalg import centred, column_mean, row_blocks, scatter
 
 _PART_ELEMENTS = 2**23
 # Less counts as none, since its powers would underflow.

@@ -12,7 +12,8 @@ from scipy import special
 from torch import Tensor
 
 from lejepa._kernels.ops import backend
-from lejepa._linalg import block_sum, centred, inner_products
+from lejepa._kernels.products import inner_products
+from lejepa._linalg import block_sum, centred
 from lejepa._losses.closed_forms import gaussian_mean
 from lejepa._losses.sigreg import quadrature, statistics_from_sums
 from lejepa._metrics.diagnosis.evidence import Evidence, quadratic_tail, skewed_tail

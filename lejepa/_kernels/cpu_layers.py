@@ -1,10 +1,8 @@
-"""A layer's work on all classes at once, on the inner loop of `cpu_matmul`.
+"""A ReduNet layer's work on all classes at once, on the inner loop of `cpu_matmul`.
 
 At small d a torch call for each class costs more than its product, and LAPACK is slow at any d.
 """
 
-import ctypes
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,30 +10,12 @@ import torch
 from numba import carray
 from torch import Tensor
 
-from lejepa._kernels.cpu_matmul import _BLOCK, _ROWS, _along_columns, _pack
-from lejepa._kernels.launch import _parallel_for, allocate, kernel
-from lejepa._kernels.simd import VECTOR_BYTES, fma, inlined, load, prefetch, scratch, store, total
+from lejepa._kernels.cpu_matmul import BLOCK, ROWS, multiply_rows, pack
+from lejepa._kernels.launch import allocate, kernel
+from lejepa._kernels.simd import VECTOR_BYTES, fma, inlined, load, scratch, store, total
 
 # How many rank-one updates of a matrix are applied as one product.
 _GRAM_ROWS, _PIVOTS = 256, 32
-_CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
-
-
-def in_parallel(function: Callable[[Tensor], Tensor], items: Sequence[Tensor]) -> list[Tensor]:
-    """`map` on torch's threads. LAPACK's eigensolvers gain nothing from threads of their own."""
-    results, errors = {}, []
-
-    def run(begin: int, end: int, _: Any) -> None:
-        try:
-            for i in range(begin, end):
-                results[i] = function(items[i])
-        except BaseException as error:  # ctypes would drop it, even Ctrl-C.
-            errors.append(error)
-
-    _parallel_for(0, len(items), 1, _CALLBACK(run), None)
-    if errors:
-        raise errors[0]
-    return [results[i] for i in range(len(items))]
 
 
 @inlined
@@ -49,15 +29,10 @@ def _multiply(out: Any, a: Any, starts: Any, count: int, b: Any, axes: Any, uppe
     panel = scratch(depth, a.dtype, lanes).reshape(-1)
     for column in range(0, columns, lanes):
         width = min(lanes, columns - column)
-        _pack(panel, lanes, b[column * across :], axes[0], (width, across))
-        for first in range(0, column + width if upper else count, _ROWS):
-            for i in range(_ROWS):
-                prefetch(out, (first + i) * columns + column)
-            vectors = _along_columns(a, starts[first:], panel, depth)
-            for i in range(_ROWS):
-                if first + i < count:
-                    at, vector = (first + i) * columns + column, vectors[i]
-                    store(out, at, width, vector + load(out, at, width) if upper else vector)
+        pack(panel, lanes, b[column * across :], axes[0], (width, across))
+        for first in range(0, column + width if upper else count, ROWS):
+            block = (min(ROWS, count - first), width), first * columns + column, columns
+            multiply_rows(out, block, a, starts[first:], panel, depth, upper)
 
 
 @kernel("PPPPDPqqqqqqq")
@@ -70,8 +45,8 @@ def _images(begin: int, end: int, arguments: Any) -> None:
     out = carray(out_at, size * (groups if measure else dim))
     lanes = VECTOR_BYTES // z.itemsize
     images, inner = scratch(block, z.dtype, dim).reshape(-1), np.empty(block * height, z.dtype)
-    rows, starts = np.empty(block, np.intp), np.zeros(block + _ROWS, np.intp)
-    inner_starts = np.arange(block + _ROWS) % block * height
+    rows, starts = np.empty(block, np.intp), np.zeros(block + ROWS, np.intp)
+    inner_starts = np.arange(block + ROWS) % block * height
     for first in range(begin * block, min(end * block, size), block):
         stop = min(first + block, size)
         own = labels[first:stop]
@@ -111,7 +86,7 @@ def images(z: Tensor, matrices: Tensor, alpha: Tensor, classes: Tensor, measure:
     if not (fits and z.dtype == matrices.dtype == alpha.dtype):
         raise ValueError("the network is damaged: a layer has the wrong shape or dtype")
     out = allocate((groups, size) if measure else (size, dim), z.dtype).zero_()
-    tasks = -(-size // (_BLOCK * threads)) * threads
+    tasks = -(-size // (BLOCK * threads)) * threads
     block = size // tasks + 1
     # `classes` goes in twice, to be read as weights or as labels.
     arrays = [x.contiguous() for x in (z, matrices, alpha, classes, classes, out)]
@@ -124,8 +99,8 @@ def images(z: Tensor, matrices: Tensor, alpha: Tensor, classes: Tensor, measure:
 def _add_gram(matrix: Any, rows: Any) -> None:
     """Add rowsᵀ·rows to the upper triangle."""
     (count, dim), flat = rows.shape, rows.reshape(-1)
-    turned, starts = np.empty(dim * count, rows.dtype), np.arange(dim + _ROWS) % dim * count
-    _pack(turned, count, flat, (dim, 1), (count, dim))
+    turned, starts = np.empty(dim * count, rows.dtype), np.arange(dim + ROWS) % dim * count
+    pack(turned, count, flat, (dim, 1), (count, dim))
     _multiply(matrix.reshape(-1), turned, starts, dim, flat, ((count, dim), (dim, 1)), True)
 
 
