@@ -47,6 +47,10 @@ private theorem integrable_polynomial {f : Vec K 1 → K} (hf : IsPolynomial f) 
     P.Integrable fun ω => f fun _ => X ω :=
   P.integrable_of_memL2 (memL2_polynomial hX hf)
 
+private theorem expect_const_mul_pow (c μ : K) (k : Nat) :
+    𝔼 ω ∼ P, c * (X ω - μ) ^ k = c * 𝔼 ω ∼ P, (X ω - μ) ^ k :=
+  P.expect_const_mul c (integrable_polynomial hX ((hasDeriv_sub μ).isPolynomial.pow k))
+
 private theorem hasGaussianMoments_of_stein (h : Stein P X μ v) : HasGaussianMoments P X μ v
   | 0 => by simp only [pow_zero, P.expect_one, gaussianMoment]
   | 1 => by
@@ -54,9 +58,8 @@ private theorem hasGaussianMoments_of_stein (h : Stein P X μ v) : HasGaussianMo
       using h (fun _ => 1) (fun _ => 0) (HasPartial.const 1)
   | k + 2 => by
     have stein := h _ _ (hasDeriv_sub_pow μ k)
-    have power := integrable_polynomial hX ((hasDeriv_sub μ).isPolynomial.pow k)
     simp only [mul_comm (X _ - μ), ← pow_succ] at stein
-    rw [stein, P.expect_const_mul _ power, hasGaussianMoments_of_stein h k, gaussianMoment]
+    rw [stein, expect_const_mul_pow hX, hasGaussianMoments_of_stein h k, gaussianMoment]
     grind only
 
 private theorem stein_of_hasGaussianMoments (h : HasGaussianMoments P X μ v) : Stein P X μ v := by
@@ -73,8 +76,7 @@ private theorem stein_of_hasGaussianMoments (h : HasGaussianMoments P X μ v) : 
       simp only [pow_succ]
       grind only
   have const (k) (c : K) : moment k (fun _ => c) = c * gaussianMoment v k := by
-    have power := integrable_polynomial hX ((hasDeriv_sub μ).isPolynomial.pow k)
-    rw [← h k, ← P.expect_const_mul c power]
+    rw [← h k, ← expect_const_mul_pow hX]
     exact P.expect_congr fun _ => mul_comm ..
   intro g g' hg
   suffices ∀ k : Nat, moment (k + 1) (fun x => g (x 0)) =
@@ -82,7 +84,7 @@ private theorem stein_of_hasGaussianMoments (h : HasGaussianMoments P X μ v) : 
     simpa only [moment, natCast_zero, zero_mul, pow_succ, pow_zero, one_mul, zero_add] using this 0
   refine hg.induction_coord_mul (motive := fun f f' =>
     ∀ k : Nat, moment (k + 1) f = v * (k * moment (k - 1) f + moment k f')) ?_ ?_ ?_
-  · intro k
+  · intro c k
     simp only [const]
     cases k <;> simp only [gaussianMoment, Nat.add_one_sub_one] <;> grind only
   · intro a b f f' g g' hf hg ihf ihg k

@@ -87,7 +87,6 @@ namespace L2
 variable {P}
 
 instance : CoeFun P.L2 fun _ => Ω → K := ⟨toFun⟩
-instance : Add P.L2 := ⟨fun u v => ⟨fun ω => u ω + v ω, P.memL2.add u.memL2 v.memL2⟩⟩
 instance : Sub P.L2 := ⟨fun u v => ⟨fun ω => u ω - v ω, P.memL2.sub u.memL2 v.memL2⟩⟩
 instance : SMul K P.L2 := ⟨fun c u => ⟨fun ω => c * u ω, P.memL2.const_mul c u.memL2⟩⟩
 
@@ -100,9 +99,6 @@ theorem integrable_mul (u v : P.L2) : P.Integrable fun ω => u ω * v ω :=
 instance : InnerSpace K P.L2 where
   inner u v := 𝔼 ω ∼ P, u ω * v ω
   inner_comm _ _ := P.expect_congr fun _ => mul_comm ..
-  inner_add_left u v w := by
-    rw [← P.expect_add (u.integrable_mul w) (v.integrable_mul w)]
-    exact P.expect_congr fun _ => right_distrib ..
   inner_sub_left u v w := by
     show 𝔼 ω ∼ P, (u ω - v ω) * w ω = _
     rw [P.expect_linear 1 (-1) (u.integrable_mul w) (v.integrable_mul w) (by grind)]

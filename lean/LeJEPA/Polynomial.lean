@@ -111,26 +111,6 @@ theorem comp {T : Vec K m → Vec K n} {k : Fin m} {a : K} (h : HasPartial i f f
   | add _ _ ihf ihg => exact (ihf.add ihg).congr_deriv (by grind)
   | mul _ _ ihf ihg => exact (ihf.mul ihg).congr_deriv (by grind)
 
-/-- Induction on a polynomial and its derivative, multiplying by one coordinate at a time. -/
-theorem induction_coord_mul {motive : (Vec K n → K) → (Vec K n → K) → Prop} (h : HasPartial i f f')
-    (one : motive (fun _ => 1) fun _ => 0)
-    (linear : ∀ a b {f f' g g'}, HasPartial i f f' → HasPartial i g g' → motive f f' → motive g g' →
-      motive (fun x => a * f x + b * g x) fun x => a * f' x + b * g' x)
-    (coord_mul : ∀ j {f f'}, HasPartial i f f' → motive f f' →
-      motive (fun x => x j * f x) fun x => kronecker i j * f x + x j * f' x) :
-    motive f f' := by
-  have cast {f f' g g'} (h : motive f f') (eq : ∀ x, f x = g x ∧ f' x = g' x) : motive g g' :=
-    (funext fun x => (eq x).1) ▸ (funext fun x => (eq x).2) ▸ h
-  suffices ∀ g g', HasPartial i g g' → motive g g' →
-      motive (fun x => f x * g x) fun x => f' x * g x + f x * g' x from
-    cast (this _ _ (const 1) one) (by grind only)
-  induction h with intro g g' hg mg
-  | const c => exact cast (linear c 0 hg hg mg mg) (by grind only)
-  | coord j => exact coord_mul j hg mg
-  | add h₁ h₂ ih₁ ih₂ =>
-    exact cast (linear 1 1 (h₁.mul hg) (h₂.mul hg) (ih₁ _ _ hg mg) (ih₂ _ _ hg mg)) (by grind only)
-  | mul _ h₂ ih₁ ih₂ => exact cast (ih₁ _ _ (h₂.mul hg) (ih₂ _ _ hg mg)) (by grind only)
-
 /-- The formal derivative is the limit of the difference quotients. -/
 theorem exists_slope (h : HasPartial i f f') (x : Vec K n) :
     ∃ slope : K → K, Tendsto slope 𝓝₊ (f' x) ∧
@@ -162,6 +142,24 @@ theorem unique (hf : HasPartial i f f') (hg : HasPartial i g g') (eq : ∀ x, f 
   have := (eqp t).symm.trans (eqq t)
   have : t ≠ 0 := by grind
   grind
+
+/-- Induction on a polynomial and its derivative, multiplying by one coordinate at a time. -/
+theorem induction_coord_mul {motive : (Vec K n → K) → (Vec K n → K) → Prop} (h : HasPartial i f f')
+    (const : ∀ c, motive (fun _ => c) fun _ => 0)
+    (linear : ∀ a b {f f' g g'}, HasPartial i f f' → HasPartial i g g' → motive f f' → motive g g' →
+      motive (fun x => a * f x + b * g x) fun x => a * f' x + b * g' x)
+    (coord_mul : ∀ j {f f'}, HasPartial i f f' → motive f f' →
+      motive (fun x => x j * f x) fun x => kronecker i j * f x + x j * f' x) :
+    motive f f' := by
+  have space : IsSubspace fun f => ∃ f', HasPartial i f f' ∧ motive f f' :=
+    { const c := ⟨_, .const c, const c⟩
+      add := fun ⟨_, hf, mf⟩ ⟨_, hg, mg⟩ =>
+        ⟨_, hf.add hg, by simpa only [one_mul] using linear 1 1 hf hg mf mg⟩
+      const_mul := fun c _ ⟨_, hf, mf⟩ =>
+        ⟨_, hf.const_mul c, by simpa only [zero_mul, add_zero] using linear c 0 hf hf mf mf⟩ }
+  obtain ⟨g', hg, mg⟩ := h.isPolynomial.mem_of_coord_mul space fun j _ ⟨_, hf, mf⟩ =>
+    ⟨_, (coord j).mul hf, coord_mul j hf mf⟩
+  exact funext (hg.unique h fun _ => rfl) ▸ mg
 
 end HasPartial
 

@@ -131,19 +131,24 @@ theorem exists_mul_equiv_one (hf : ¬f ≤ const 0) : ∃ g, f.mul g ≈ const 1
   refine ⟨⟨fun t => (f t)⁻¹, ?_⟩, equiv_of_eventually_eq (Filter.mono hne (by grind [mul, const]))⟩
   exact (hlim.const_mul (-1)).congr' (Filter.mono (Filter.square_and hne) (by grind))
 
-theorem le_of_eventually_le_const (hfg : ∀ᶠ t in 𝓝₊, f ≤ const (g t)) : f ≤ g := by
-  intro ε hε
-  obtain ⟨r, hr⟩ := f.exists_near (ε := ε / 3) (by grind)
-  refine Filter.combine _ hr hfg fun t ht hle => ?_
-  obtain ⟨s, hs⟩ := Filter.nonempty _ (Filter.and hr (hle (ε / 3) (by grind)))
-  grind [const]
+/-- The late members of `f` obey all its rational bounds at once, up to any tolerance. -/
+private theorem eventually_bounds (f : Cauchy) {ε : Rat} (hε : 0 < ε) :
+    ∀ᶠ t in 𝓝₊, ∀ q, (f ≤ const q → f t ≤ q + ε) ∧ (const q ≤ f → q ≤ f t + ε) := by
+  have third : 0 < ε / 3 := by grind
+  obtain ⟨r, hr⟩ := f.exists_near third
+  refine Filter.mono hr fun t ht q => ⟨fun hle => ?_, fun hle => ?_⟩
+  all_goals
+    obtain ⟨s, hs⟩ := Filter.nonempty _ (Filter.and hr (hle _ third))
+    grind [const]
+
+theorem le_of_eventually_le_const (hfg : ∀ᶠ t in 𝓝₊, f ≤ const (g t)) : f ≤ g :=
+  fun _ hε => Filter.combine _ (f.eventually_bounds hε) hfg fun _ ht => (ht _).1
 
 theorem le_of_eventually_const_le (hfg : ∀ᶠ t in 𝓝₊, const (f t - t) ≤ g) : f ≤ g := by
   intro ε hε
-  obtain ⟨r, hr⟩ := g.exists_near (ε := ε / 4) (by grind)
-  refine Filter.combine _ (Filter.and hr (tendsto_id (ε / 4) (by grind))) hfg fun t ht hle => ?_
-  obtain ⟨s, hs⟩ := Filter.nonempty _ (Filter.and hr (hle (ε / 4) (by grind)))
-  grind [const]
+  have half : 0 < ε / 2 := by grind
+  refine Filter.combine _ (Filter.and (g.eventually_bounds half) (tendsto_id _ half)) hfg ?_
+  exact fun t ht hle => by grind only [(ht.1 _).2 hle]
 
 /-- A predicate that fails at `a` and holds from `b` on switches on within some step of size `t`. -/
 private theorem exists_step {U : Rat → Prop} {a b t : Rat} (ha : ¬U a) (hb : ∀ q, b ≤ q → U q)

@@ -11,14 +11,12 @@ the dot product and the Euclidean norm, and on `Fin n → Fin n → K` the Frobe
 namespace LeJEPA
 
 /-- A symmetric, positive semidefinite bilinear form. -/
-class InnerSpace (K : outParam Type) [outParam (OrderedField K)] (V : Type) [Add V] [Sub V]
+class InnerSpace (K : outParam Type) [outParam (OrderedField K)] (V : Type) [Sub V]
     [outParam (SMul K V)] where
   /-- The inner product. -/
   inner : V → V → K
   /-- It is symmetric. -/
   inner_comm (x y : V) : inner x y = inner y x
-  /-- It respects sums. -/
-  inner_add_left (x y z : V) : inner (x + y) z = inner x z + inner y z
   /-- It respects differences. -/
   inner_sub_left (x y z : V) : inner (x - y) z = inner x z - inner y z
   /-- It respects scaling. -/
@@ -26,7 +24,7 @@ class InnerSpace (K : outParam Type) [outParam (OrderedField K)] (V : Type) [Add
   /-- It is positive semidefinite. -/
   inner_self_nonneg (x : V) : 0 ≤ inner x x
 
-export InnerSpace (inner_comm inner_add_left inner_sub_left inner_smul_left inner_self_nonneg)
+export InnerSpace (inner_comm inner_sub_left inner_smul_left inner_self_nonneg)
 
 @[inherit_doc] scoped notation "⟪" x ", " y "⟫" => InnerSpace.inner x y
 
@@ -44,14 +42,13 @@ theorem smul_apply [SMul K V] (c : K) (x : ι → V) (i : ι) : (c • x) i = c 
 
 end Pi
 
-variable {K V : Type} [OrderedField K] [Add V] [Sub V] [SMul K V] [InnerSpace K V] {n : Nat}
+variable {K V : Type} [OrderedField K] [Sub V] [SMul K V] [InnerSpace K V] {n : Nat}
 
 theorem smul_eq_mul (a b : K) : a • b = a * b := rfl
 
 instance : InnerSpace K K where
   inner a b := a * b
   inner_comm := mul_comm
-  inner_add_left := by grind
   inner_sub_left := by grind
   inner_smul_left := mul_assoc
   inner_self_nonneg := mul_self_nonneg
@@ -59,7 +56,6 @@ instance : InnerSpace K K where
 instance : InnerSpace K (Fin n → V) where
   inner x y := ∑ i, ⟪x i, y i⟫
   inner_comm _ _ := sum_congr fun _ => inner_comm ..
-  inner_add_left _ _ _ := by simp only [add_apply, inner_add_left, sum_add_distrib]
   inner_sub_left _ _ _ := by simp only [sub_apply, inner_sub_left, sum_sub_distrib]
   inner_smul_left _ _ _ := by simp only [smul_apply, inner_smul_left, mul_sum]
   inner_self_nonneg _ := sum_nonneg fun _ => inner_self_nonneg _
@@ -134,7 +130,7 @@ theorem sq_norm (x : V) : ‖x‖ ^ 2 = ⟪x, x⟫ := sq_sqrt (inner_self_nonneg
 
 theorem norm_le {x : V} {c : K} (hc : 0 ≤ c) (h : ⟪x, x⟫ ≤ c ^ 2) : ‖x‖ ≤ c := sqrt_le hc h
 
-theorem norm_le_norm {W : Type} [Add W] [Sub W] [SMul K W] [InnerSpace K W] {x : V} {y : W}
+theorem norm_le_norm {W : Type} [Sub W] [SMul K W] [InnerSpace K W] {x : V} {y : W}
     (h : ⟪x, x⟫ ≤ ⟪y, y⟫) : ‖x‖ ≤ ‖y‖ :=
   norm_le (norm_nonneg y) (sq_norm y ▸ h)
 

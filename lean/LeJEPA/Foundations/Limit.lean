@@ -100,9 +100,6 @@ theorem isBounded (hf : Tendsto f F a) : IsBounded f F :=
 theorem add (hf : Tendsto f F a) (hg : Tendsto g F b) : Tendsto (fun x => f x + g x) F (a + b) :=
   fun ε hε => F.combine (hf (ε / 2) (by grind)) (hg (ε / 2) (by grind)) (by grind)
 
-theorem sub (hf : Tendsto f F a) (hg : Tendsto g F b) : Tendsto (fun x => f x - g x) F (a - b) :=
-  fun ε hε => F.combine (hf (ε / 2) (by grind)) (hg (ε / 2) (by grind)) (by grind)
-
 theorem mul (hf : Tendsto f F a) (hg : Tendsto g F b) :
     Tendsto (fun x => f x * g x) F (a * b) := by
   have hf₀ : Tendsto (fun x => f x - a) F 0 := hf.congr (by grind)
@@ -113,6 +110,9 @@ theorem mul (hf : Tendsto f F a) (hg : Tendsto g F b) :
 
 theorem const_mul (c : K) (hf : Tendsto f F a) : Tendsto (fun x => c * f x) F (c * a) :=
   (tendsto_const c).mul hf
+
+theorem sub (hf : Tendsto f F a) (hg : Tendsto g F b) : Tendsto (fun x => f x - g x) F (a - b) :=
+  (hf.add (hg.const_mul (-1))).congr (by grind)
 
 theorem sq (hf : Tendsto f F a) : Tendsto (fun x => f x ^ 2) F (a ^ 2) := by
   simpa only [pow_two] using hf.mul hf

@@ -119,7 +119,7 @@ theorem trace_smul (c : K) (A : Matrix K n) : trace (c • A) = c * trace A := (
 
 section Gram
 
-variable {V : Type} [Add V] [Sub V] [SMul K V] [InnerSpace K V]
+variable {V : Type} [Sub V] [SMul K V] [InnerSpace K V]
 
 /-- The matrix of the inner products of a family. -/
 def gram (v : Fin n → V) : Matrix K n := fun i j => ⟪v i, v j⟫

@@ -21,11 +21,11 @@ def IsContinuous (f : Matrix K n → K) : Prop :=
 theorem isOrthogonal_of_tendsto {X : Type} {F : Filter X} {R : X → Matrix K n} {Q : Matrix K n}
     (hR : ∀ᶠ x in F, IsOrthogonal (R x)) (h : ∀ i j, Tendsto (R · i j) F (Q i j)) :
     IsOrthogonal Q := by
-  constructor <;> refine ext fun i j => ?_
-  · exact (Tendsto.sum fun k => (h i k).mul (h j k)).unique (tendsto_const _)
+  have rows {R : X → Matrix K n} {Q : Matrix K n} (hR : ∀ᶠ x in F, IsOrthogonal (R x))
+      (h : ∀ i j, Tendsto (R · i j) F (Q i j)) : Q ⬝ Qᵀ = 𝟙 :=
+    ext fun i j => (Tendsto.sum fun k => (h i k).mul (h j k)).unique (tendsto_const _)
       (F.mono hR fun _ hx => hx.inner_rows i j)
-  · exact (Tendsto.sum fun k => (h k i).mul (h k j)).unique (tendsto_const _)
-      (F.mono hR fun _ hx => hx.transpose.inner_rows i j)
+  exact ⟨rows hR h, rows (F.mono hR fun _ => .transpose) fun i j => h j i⟩
 
 variable [Complete K]
 

@@ -21,7 +21,6 @@ theorem exists_sq_eq (ha : 0 ≤ a) : ∃ c, 0 ≤ c ∧ c ^ 2 = a := by
     le_of_mul_le_mul_left (by grind [mul_nonneg hc ha]) hpos
   have hhi : 0 ≤ a + 1 - (c + t) :=
     le_of_mul_le_mul_left (by grind [mul_self_nonneg a]) hpos
-  have hsq : (c + t) ^ 2 = a - t * (a + 1 - (c + t)) := by grind
   suffices t = 0 from ⟨c, hc, by grind⟩
   by_cases ht₀ : 0 ≤ t
   · have := mul_nonneg ht₀ hhi
