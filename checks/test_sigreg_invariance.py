@@ -10,9 +10,9 @@ from scipy import stats
 import lejepa
 from checks._sampling import examples, normal, orthogonal, rngs, seeds
 from checks._tolerance import RISK, ROUNDING, assert_mean, assert_rounds_to
-from lejepa._losses.closed_forms import line_integral, sphere_integral
 from lejepa._losses.sigreg import slice_statistics
 from lejepa._losses.sigreg_directions import draw_directions, first_key
+from lejepa.closed_forms import sphere_integral
 from proofs.quadrature import error_bound
 
 dims = st.integers(2, 12)
@@ -45,7 +45,7 @@ def test_sphere_average_is_rotation_invariant(rng, samples, dim):
 def test_rotation_keeps_the_distribution_over_random_directions(rng, seed, dim):
     h = lopsided(rng, 16, dim)
     plain, turned = (
-        slice_statistics(embedding, directions(seed + k, dim, 8192))
+        slice_statistics([embedding @ directions(seed + k, dim, 8192)])[0]
         for k, embedding in enumerate((h, h @ orthogonal(rng, dim)))
     )
     assert stats.ks_2samp(plain, turned, method="asymp").pvalue > RISK
@@ -63,7 +63,7 @@ def test_the_order_of_samples_and_views_changes_nothing(rng, seed, samples, dim)
 @given(rngs, batch_sizes, st.floats(0.1, 2))
 def test_more_knots_converge_to_the_line_integral(rng, samples, scale):
     x = scale * lopsided(rng, samples, 1)
-    exact = float(line_integral(x.T))
+    exact = sphere_integral(x)
     for knots, t_max in (17, 3), (33, 5), (65, 9):
         bound = error_bound(knots, t_max, float(x.abs().max()))
         value = float(lejepa.sigreg(x, torch.ones(1, 1), knots, t_max))
@@ -76,8 +76,8 @@ def test_more_knots_converge_to_the_line_integral(rng, samples, scale):
 def test_more_directions_converge_to_the_sphere_integral(rng, seed, dim):
     h = lopsided(rng, 16, dim)
     # At these knots, `error_bound` is far below the sampling error.
-    rule, exact = {"knots": 49, "t_max": 7}, float(sphere_integral(h))
-    slices = slice_statistics(h, directions(seed, dim, 8192), **rule)
+    rule, exact = {"knots": 49, "t_max": 7}, sphere_integral(h)
+    slices = slice_statistics([h @ directions(seed, dim, 8192)], **rule)[0]
     assert_mean(slices, exact)
     for count in 64, 8192:
         value = float(lejepa.SIGReg(n_slices=count, seed=seed + 1, **rule)(h))

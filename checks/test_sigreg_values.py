@@ -12,8 +12,8 @@ import lejepa
 from checks._sampling import examples, normal, rngs, seeds
 from checks._tolerance import RISK, STANDARD_ERRORS, assert_mean, assert_rounds_to
 from lejepa._kernels.ops import backend
-from lejepa._losses.closed_forms import collapse_value, gaussian_mean
 from lejepa._losses.sigreg import quadrature, slice_statistics
+from lejepa.closed_forms import collapse_value, gaussian_mean
 from lejepa.worlds import World
 
 LINE = torch.ones(1, 1)
@@ -59,7 +59,7 @@ def test_value_and_gradient_follow_the_definition(rng, views, samples, slices, r
 
 @given(rngs, st.integers(1, 32), rules)
 def test_gaussians_score_the_floor_at_any_batch_size(rng, samples, rule):
-    scores = slice_statistics(normal(rng, BATCHES, samples, 1), LINE, *rule)
+    scores = slice_statistics([normal(rng, BATCHES, samples, 1)], *rule)
     assert_mean(scores, gaussian_mean(*rule))
 
 
@@ -68,7 +68,7 @@ def test_other_laws_grow_linearly_with_the_batch(rng, law, samples):
     t, weights = quadrature()
     phi, psi = torch.exp(-t * t / 2), LAWS[law][1](t)
     expected = (weights * phi) @ (1 - psi**2 + samples * (psi - phi) ** 2)
-    assert_mean(slice_statistics(sample(law, rng, BATCHES, samples, 1), LINE), expected)
+    assert_mean(slice_statistics([sample(law, rng, BATCHES, samples, 1)]), expected)
 
 
 @examples(5)

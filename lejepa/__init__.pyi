@@ -1,3 +1,4 @@
+from . import closed_forms as closed_forms
 from . import encoders as encoders
 from . import redunet as redunet
 from . import similarity as similarity

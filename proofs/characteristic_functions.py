@@ -3,7 +3,7 @@
 import sympy as sp
 import torch
 
-from lejepa._losses.sigreg import _gaussian, quadrature
+from lejepa._losses.sigreg import gaussian_terms, quadrature
 from proofs._gaussian import KNOTS, T_MAX, density, gaussian_moment, phi, t, trapezoid, x
 from proofs._shipped import column, latent_mean, line_sigreg
 from proofs._steps import equal, given, holds, main, matches
@@ -27,7 +27,7 @@ def derive_gaussian_by_integral():
     matches(
         "SIGReg's target at each knot: real parts, then imaginary parts",
         [[part(result.subs(t, knot)) for knot in knots] for part in (sp.re, sp.im)],
-        _gaussian(KNOTS, T_MAX, torch.device("cpu"))[0],
+        gaussian_terms(KNOTS, T_MAX, torch.device("cpu"))[0],
     )
 
 

@@ -2,8 +2,8 @@
 
 import sympy as sp
 
-from lejepa._losses.closed_forms import collapse_value, line_integral
 from lejepa._losses.sigreg import quadrature
+from lejepa.closed_forms import collapse_value, sphere_integral
 from proofs._gaussian import KNOTS, T_MAX, phi, t, trapezoid, trapezoid_weights, x
 from proofs._shipped import column, line_sigreg
 from proofs._steps import at_most, equal, given, holds, main, matches
@@ -76,7 +76,7 @@ def derive_truncation():
     bound = TAIL.subs(end, T_MAX)
     holds(f"At T = 3 the bound is {bound.n(3)}", bound < sp.Rational(69, 10_000))
     point = column([0])
-    lost = float(line_integral(point.T) - line_sigreg(point, 1025, T_MAX))
+    lost = sphere_integral(point) - float(line_sigreg(point, 1025, T_MAX))
     holds(f"A collapsed batch nearly attains it: the package loses {lost:.5f}", 0.95 * bound < lost)
     holds("And that is within the bound", lost < bound)
 

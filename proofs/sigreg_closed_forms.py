@@ -3,7 +3,7 @@
 import sympy as sp
 import torch
 
-from lejepa._losses.closed_forms import line_integral, sphere_integral
+from lejepa.closed_forms import sphere_integral
 from proofs._gaussian import expect_exp, phi, t, z
 from proofs._shipped import column
 from proofs._steps import equal, given, main, matches
@@ -42,7 +42,7 @@ def derive_line_integral():
         _kernel_form(points, lambda u: sp.exp(-u)),
     )
     values = dict(zip(points, (sp.Rational(-3, 2), sp.Rational(1, 4), 2), strict=True))
-    matches("The package", result.subs(values), line_integral(column(values.values()).T))
+    matches("The package, at N = 1", result.subs(values), sphere_integral(column(values.values())))
 
 
 def derive_sphere_integral():

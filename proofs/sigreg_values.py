@@ -3,7 +3,7 @@
 import sympy as sp
 import torch
 
-from lejepa._losses.closed_forms import collapse_value, gaussian_mean
+from lejepa.closed_forms import collapse_value, gaussian_mean
 from proofs._gaussian import eta, expect_exp, phi, rho, t, trapezoid, z, z_next
 from proofs._shipped import column, gaussian_nodes, line_sigreg
 from proofs._steps import equal, given, main, matches

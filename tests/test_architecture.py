@@ -15,7 +15,7 @@ LAYERS = [
     {"_experiments"},
     {"_training"},
     {"worlds", "encoders"},
-    {"_losses", "_metrics", "similarity", "redunet"},
+    {"_losses", "closed_forms", "_metrics", "similarity", "redunet"},
     {"_kernels", "_linalg", "_inputs", "_arguments", "_versions"},
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}

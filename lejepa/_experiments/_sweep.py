@@ -8,7 +8,6 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib.metadata import version
 from multiprocessing.pool import ThreadPool
 from typing import Any, TypeAlias, cast
 
@@ -18,6 +17,7 @@ import torch.distributed as dist
 from threadpoolctl import threadpool_limits
 
 from lejepa._experiments._definition import Cell, Experiment
+from lejepa._versions import library_versions
 
 # "measurements", "failure" (None, or why the run diverged) and "cpu_seconds".
 Outcome: TypeAlias = dict[str, Any]
@@ -31,8 +31,7 @@ def load(name: str) -> Experiment:
 
 def conditions(name: str, device: str) -> dict[str, Any]:
     """What decides a cell's outcome, besides its own settings."""
-    versions = {library: version(library) for library in ("lejepa-companion", "torch", "numpy")}
-    return {"experiment": name, "device": torch.device(device).type, "versions": versions}
+    return {"experiment": name, "device": torch.device(device).type, "versions": library_versions()}
 
 
 def select(cells: Sequence[Cell[Any]], filters: Sequence[str]) -> list[int]:

@@ -18,12 +18,12 @@ import numpy as np
 import numpy.typing as npt
 import torch
 from numpy.lib import format as npy
-from safetensors.torch import save as safetensors_bytes
 from torch import Tensor
 
-from lejepa._files.atomic import atomic_writer
+from lejepa._files.atomic import atomic_path
 from lejepa._files.containers import CONTAINERS, open_container
 from lejepa._files.matching import Matching
+from lejepa._files.tensor_files import write_tensors
 from lejepa._inputs import Array, as_tensor, require_finite, require_same_rows
 
 TABLES = (".csv", ".tsv", ".txt")
@@ -99,24 +99,25 @@ def require_array_suffix(path: Path) -> None:
         raise ValueError(f"{path}: unknown format; the name must end in {', '.join(SUFFIXES)}")
 
 
-def write_array(path: Path, matrix: Tensor, key: str = "h") -> None:
-    """Write atomically, in the format of the suffix. `key` names the array or the columns."""
+def write_array(path: Path, matrix: Tensor) -> None:
+    """Write atomically, in the format of the suffix. The array, or its columns, are named h."""
     require_array_suffix(path)
     suffix = path.suffix.lower()
     matrix = matrix.detach().cpu().contiguous()
+    if suffix == ".safetensors":
+        write_tensors(path, {"h": matrix})
+        return
     values = (matrix.float() if matrix.dtype == torch.bfloat16 else matrix).numpy()
     # NumPy and torch would hide why a write failed, so they are not left to write for themselves.
-    with atomic_writer(path) as file:
+    with atomic_path(path) as staged, staged.open("wb") as file:
         if suffix == ".npy":
             npy.write_array_header_1_0(file, npy.header_data_from_array_1_0(values))
             file.write(values.data)
         elif suffix == ".npz":
-            np.savez(file, allow_pickle=False, **{key: values})
-        elif suffix == ".safetensors":
-            file.write(safetensors_bytes({key: matrix}))
+            np.savez(file, allow_pickle=False, h=values)
         elif suffix in TABLES:
             separator = "," if suffix == ".csv" else "\t"
-            header = separator.join(f"{key}{column}" for column in range(values.shape[1]))
+            header = separator.join(f"h{column}" for column in range(values.shape[1]))
             digits = "%.17g" if values.dtype == np.float64 else "%.9g"
             np.savetxt(file, values, digits, separator, header=header, comments="")
         else:

@@ -4,12 +4,13 @@ import dataclasses
 import json
 import math
 import os
+import shutil
 import uuid
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 
 class WriteError(OSError):
@@ -17,20 +18,24 @@ class WriteError(OSError):
 
 
 @contextmanager
-def atomic_writer(path: Path) -> Iterator[BinaryIO]:
-    """Open a file that takes the place of `path` only once it is complete."""
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Where to write a file that takes the place of `path` only once it is complete."""
     path.parent.mkdir(parents=True, exist_ok=True)
     prefix = f".{zlib.crc32(os.fsencode(path.name)):08x}."
-    partial = path.with_name(f"{prefix}{uuid.uuid4().hex}.partial")
+    # A folder, so that it also catches the temporary files of a library that does the writing.
+    folder = path.with_name(f"{prefix}{uuid.uuid4().hex}.partial")
     try:
         # A process that was killed while it wrote this file could not clear up after itself.
         for abandoned in path.parent.glob(f"{prefix}*.partial"):
-            abandoned.unlink(missing_ok=True)
-        with partial.open("xb") as file:
-            yield file
-            file.flush()
+            shutil.rmtree(abandoned, ignore_errors=True)
+        folder.mkdir()
+        yield (staged := folder / path.name)
+        with staged.open("rb+") as file:
             os.fsync(file.fileno())
-        partial.replace(path)
+        # safetensors makes its files private, whatever the user's umask allows.
+        with suppress(OSError):  # Not every file system has modes.
+            staged.chmod(folder.stat().st_mode & 0o666)
+        staged.replace(path)
     except WriteError:  # That of another file, which is being written inside this block.
         raise
     except OSError as error:
@@ -39,12 +44,12 @@ def atomic_writer(path: Path) -> Iterator[BinaryIO]:
             cause = "another process is writing it, or has removed its folder"
         raise WriteError(f"cannot write {path}: {cause}") from error
     finally:
-        partial.unlink(missing_ok=True)
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
-    with atomic_writer(path) as file:
-        file.write(content.encode() if isinstance(content, str) else content)
+    with atomic_path(path) as staged:
+        staged.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
 def to_json(value: Any) -> str:

@@ -18,9 +18,10 @@ from lejepa._files.arrays import write_array
 from lejepa._files.atomic import to_json, write_atomically
 from lejepa._files.folder import claim_folder, require_unfinished
 from lejepa._files.redunet_store import load_redunet, save_redunet
-from lejepa._files.versions import library_versions
+from lejepa._versions import provenance
 from lejepa.redunet._network import Network
 
+FORMAT_VERSION = 1
 _NETWORK = "network.safetensors"
 BUILT = ("result.json", _NETWORK, "report.html")
 APPLIED = ("predictions.json", "predictions.csv", "transformed.npy")
@@ -37,8 +38,8 @@ def claim_output(out: Path | None, names: tuple[str, ...], overwrite: bool) -> I
         yield
 
 
-def provenance(config: dict[str, Any]) -> dict[str, Any]:
-    return {"format_version": 1, "config": config, "versions": library_versions()}
+def result_record(config: dict[str, Any]) -> dict[str, Any]:
+    return provenance(FORMAT_VERSION) | {"config": config}
 
 
 def read_network(file_or_folder: Path) -> tuple[Network, list[str] | None]:

@@ -1,26 +1,21 @@
-"""Fitted ReduNets as safetensors files. Whatever is not a tensor is JSON in the file's header."""
+"""Fitted ReduNets as safetensors files."""
 
-import json
-import shutil
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from lejepa._files.atomic import atomic_writer, to_json
+from lejepa._files.tensor_files import TensorFormat
 from lejepa.redunet._estimators import NETWORKS
 from lejepa.redunet._layers import Layer
 from lejepa.redunet._network import Network
 from lejepa.redunet._operators import Operators
 from lejepa.redunet._steps import GeodesicStep, GradientStep
 
-FORMAT_VERSION = 1
-_HEADER = "lejepa.redunet"
+_FORMAT = TensorFormat("lejepa.redunet", 1, "a saved ReduNet")
 _OPERATORS = ("expansion", "compression")
 
 
@@ -31,7 +26,6 @@ def save_redunet(network: Network, path: str | Path) -> None:
         raise TypeError(f"expected a ReduNet, ARReduNet or LAReduNet, not {type(network).__name__}")
     check_is_fitted(network)
     header = {
-        "format_version": FORMAT_VERSION,
         "network": kinds[type(network)],
         "parameters": network.get_params(),
         "classes": network.classes_,
@@ -49,39 +43,16 @@ def save_redunet(network: Network, path: str | Path) -> None:
             operators = getattr(layer, name)
             tensors[f"{depth}.{name}"] = operators.matrices
             tensors[f"{depth}.{name}.alpha"] = operators.alpha
-    _write(Path(path), tensors, {_HEADER: to_json(header)})
-
-
-def _write(path: Path, tensors: dict[str, Tensor], metadata: dict[str, str]) -> None:
-    # A network can fill most of the memory, and safetensors streams only to a file of its own.
-    # The folder's name is fixed, so that the next save clears what a killed one has left.
-    folder = path.with_name(f".{path.name}.staging")
-    with atomic_writer(path) as file:
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
-        try:
-            save_file(tensors, folder / "network", metadata)
-            with (folder / "network").open("rb") as source:
-                shutil.copyfileobj(source, file)
-        except SafetensorError as error:
-            raise OSError(error) from error
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+    _FORMAT.write(Path(path), tensors, header)
 
 
 def load_redunet(path: str | Path) -> Network:
     """The network that `save_redunet` wrote to `path`. Nothing in the file is executed."""
     if not Path(path).is_file():
         raise FileNotFoundError(f"{path}: no such file")
-    try:
-        with safe_open(path, "pt") as file:
-            header = json.loads((file.metadata() or {})[_HEADER])
-            version = header["format_version"]
-            if version == FORMAT_VERSION:
-                return _restore(header, {key: file.get_tensor(key) for key in file.keys()})  # noqa: SIM118
-    except (SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise ValueError(f"{path} is not a saved ReduNet, or is damaged ({error!r})") from error
-    raise ValueError(f"{path} has format {version}, and this version reads format {FORMAT_VERSION}")
+    tensors, header = _FORMAT.read(Path(path))
+    with _FORMAT.interpreting(Path(path)):
+        return _restore(header, tensors)
 
 
 def _restore(header: dict[str, Any], tensors: dict[str, Tensor]) -> Network:

@@ -6,30 +6,28 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-import safetensors
-import safetensors.torch
 from torch import nn
 
-from lejepa._files.atomic import atomic_writer, to_json, write_atomically
+from lejepa._files.atomic import atomic_path, to_json
 from lejepa._files.folder import ASK_TO_OVERWRITE
-from lejepa._files.versions import library_versions
+from lejepa._files.tensor_files import TensorFormat
 from lejepa._training.job import Job
 from lejepa._training.loop import State
 from lejepa._training.networks import build_network
 from lejepa._training.recipes import Recipe
 from lejepa._training.run import Run
+from lejepa._versions import provenance
 from lejepa.encoders import Embedder
 
-FORMAT_VERSION = 1
 RESULT, ENCODER, REPORT = "result.json", "encoder.safetensors", "report.html"
 CHECKPOINT = "checkpoint.safetensors"
-_HEADER = "lejepa"
+_FORMAT = TensorFormat("lejepa", 1, "a file of a lejepa run")
 
 
 def result_record(run: Run) -> dict[str, Any]:
     """What result.json holds."""
     scores = {f.name: getattr(run, f.name) for f in fields(run) if f.name != "encoder"}
-    return {"format_version": FORMAT_VERSION, "versions": library_versions()} | scores
+    return provenance(_FORMAT.version) | scores
 
 
 def save_run(folder: Path, run: Run, report: str) -> None:
@@ -43,18 +41,12 @@ def save_run(folder: Path, run: Run, report: str) -> None:
             name: getattr(config.recipe, name) for name in ("architecture", "width", "depth")
         },
     }
-    contents = {
-        RESULT: to_json(result_record(run)).encode(),
-        REPORT: report.encode(),
-        ENCODER: _serialise(run.encoder.state_dict(), header),
-    }
     # All are written before any replaces an earlier run's. result.json, which marks the run as
     # finished, is entered first and so is put in place last.
     with ExitStack() as stack:
-        for name, content in contents.items():
-            file = stack.enter_context(atomic_writer(folder / name))
-            file.write(content)
-            file.flush()
+        for name, text in (RESULT, to_json(result_record(run))), (REPORT, report):
+            stack.enter_context(atomic_path(folder / name)).write_bytes(text.encode())
+        _FORMAT.write(folder / ENCODER, _copied(run.encoder.state_dict()), header)
     (folder / CHECKPOINT).unlink(missing_ok=True)
 
 
@@ -72,7 +64,7 @@ def load_encoder(run_dir: str | Path, network: nn.Module | None = None) -> Embed
             else "holds no run"
         )
         raise FileNotFoundError(f"{run_dir} {state}: there is no {ENCODER}")
-    tensors, header = _read(path)
+    tensors, header = _FORMAT.read(path)
     shape, own = tuple(header["observation_shape"]), header["network"]
     if network is None:
         if own:
@@ -83,7 +75,7 @@ def load_encoder(run_dir: str | Path, network: nn.Module | None = None) -> Embed
     encoder = Embedder(network, shape, flatten=not own)
     for name in Embedder.AFFINE_BUFFERS:
         if name in tensors:
-            setattr(encoder, name, tensors[name].to(encoder.device))
+            setattr(encoder, name, tensors[name].to(encoder.device, copy=True))
     try:
         encoder.load_state_dict(tensors)
     except RuntimeError as error:
@@ -93,11 +85,11 @@ def load_encoder(run_dir: str | Path, network: nn.Module | None = None) -> Embed
 
 def trained_columns(run_dir: Path) -> list[str] | None:
     """The names of the features, if the run was trained on a table."""
-    return _read(run_dir / ENCODER)[1].get("columns")
+    return _FORMAT.read(run_dir / ENCODER)[1].get("columns")
 
 
 def save_checkpoint(folder: Path, job: Job, state: State) -> None:
-    write_atomically(folder / CHECKPOINT, _serialise(state, {"job": _identity(job)}))
+    _FORMAT.write(folder / CHECKPOINT, _copied(state), {"job": _identity(job)})
 
 
 def load_checkpoint(folder: Path, job: Job, overwrite: bool) -> State | None:
@@ -106,7 +98,7 @@ def load_checkpoint(folder: Path, job: Job, overwrite: bool) -> State | None:
     if not path.exists():
         return None
     try:
-        state, header = _read(path)
+        state, header = _FORMAT.read(path)
         stored, wanted = header["job"], _identity(job)
         changes = [f"{k} was {stored.get(k)}" for k, v in wanted.items() if stored.get(k) != v]
         if changes:
@@ -117,7 +109,7 @@ def load_checkpoint(folder: Path, job: Job, overwrite: bool) -> State | None:
         if overwrite:
             return None
         raise ValueError(f"{error}; {ASK_TO_OVERWRITE}") from error
-    return state
+    return _copied(state)
 
 
 def _identity(job: Job) -> dict[str, Any]:
@@ -126,23 +118,6 @@ def _identity(job: Job) -> dict[str, Any]:
     return {"seed": job.seed} | config.pop("recipe") | config | {"weights": weights}
 
 
-def _serialise(tensors: State, header: dict[str, Any]) -> bytes:
-    # Copies, because safetensors refuses tied weights.
-    copies = {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
-    return safetensors.torch.save(
-        copies, {_HEADER: to_json({"format_version": FORMAT_VERSION} | header)}
-    )
-
-
-def _read(path: Path) -> tuple[State, dict[str, Any]]:
-    try:
-        with safetensors.safe_open(path, "pt") as file:
-            header = json.loads((file.metadata() or {})[_HEADER])
-            tensors = {name: file.get_tensor(name).clone() for name in list(file.keys())}
-    except (safetensors.SafetensorError, KeyError) as error:
-        raise ValueError(f"{path} is damaged, or was not written by lejepa ({error})") from error
-    if header["format_version"] > FORMAT_VERSION:
-        raise ValueError(
-            f"{path} has format version {header['format_version']}; upgrade lejepa-companion"
-        )
-    return tensors, header
+def _copied(state: State) -> State:
+    """Tensors that share memory neither with one another, as tied weights do, nor with a file."""
+    return {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in state.items()}

@@ -1,5 +1,6 @@
 """The losses on several views of a batch. Each takes h of shape (views, samples, features)."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -122,11 +123,17 @@ class LeJEPALoss(nn.Module):
         self.sigreg = SIGReg(**sigreg_options)
 
     def forward(self, h: Tensor) -> Tensor:
-        alignment = whitened_alignment_loss(h) if self.whitened else alignment_loss(h)
-        return self.lamb * self.sigreg(h) + (1 - self.lamb) * alignment
+        return regularised_alignment(h, self.sigreg, self.lamb, self.whitened)
 
     def extra_repr(self) -> str:
         return f"lamb={self.lamb}, whitened={self.whitened}"
+
+
+def regularised_alignment(
+    h: Tensor, regulariser: Callable[[Tensor], Tensor], lamb: float, whitened: bool
+) -> Tensor:
+    alignment = whitened_alignment_loss(h) if whitened else alignment_loss(h)
+    return lamb * regulariser(h) + (1 - lamb) * alignment
 
 
 def _views(h: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """SIGReg: how far the projections of an embedding are from a standard Gaussian."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Self
 
 import torch
@@ -13,6 +13,7 @@ from lejepa._inputs import at_least_float32, require_float
 from lejepa._kernels.ops import backend, distance, residuals
 from lejepa._kernels.plain import sums_dtype
 from lejepa._kernels.tracing import is_traced
+from lejepa._linalg import block_sum
 from lejepa._losses.sigreg_directions import draw_directions, first_key
 
 MAX_KNOTS = 2**16
@@ -60,7 +61,7 @@ class SIGReg(nn.Module):
         group: "dist.ProcessGroup | None" = None,
     ) -> None:
         super().__init__()
-        self.knots, self.t_max = _checked_rule(knots, t_max)
+        self.knots, self.t_max = checked_rule(knots, t_max)
         self.n_slices = whole_number("n_slices", n_slices, 1)
         if group is not None and not isinstance(group, dist.ProcessGroup):
             raise TypeError(f"group must be a process group that holds this rank, not {group!r}")
@@ -130,7 +131,7 @@ def sigreg(h: Tensor, directions: Tensor, knots: int = 17, t_max: float = 3.0) -
         The result is a scalar, in float64 for float64 h and otherwise in float32.
     """
     h = _checked_embedding(h)
-    return _score(h, _checked_directions(directions, h), *_checked_rule(knots, t_max), None)
+    return _score(h, _checked_directions(directions, h), *checked_rule(knots, t_max), None)
 
 
 def quadrature(
@@ -143,31 +144,23 @@ def quadrature(
     return k * step, (2 - ends.to(k.dtype)) * step
 
 
-def slice_statistics(h: Tensor, directions: Tensor, knots: int = 17, t_max: float = 3.0) -> Tensor:
-    """The terms whose mean is `sigreg`, with no gradient: (..., B, N), (N, M) → (..., M)."""
-    h, (knots, t_max) = _checked_embedding(h), _checked_rule(knots, t_max)
-    kernels = backend(h.device)
-    x = kernels.matmul(h.detach(), _checked_directions(directions, h).detach())
-    sums = kernels.sums(x, knots, t_max / (knots - 1))
-    return statistics_from_sums(sums, t_max).view(*h.shape[:-2], -1)
+def slice_statistics(projections: Iterable[Tensor], knots: int = 17, t_max: float = 3.0) -> Tensor:
+    """The terms whose mean is `sigreg`, with no gradient, from the projections of blocks of rows.
 
-
-def statistics_from_sums(sums: Tensor, t_max: float = 3.0) -> Tensor:
-    """`slice_statistics` from a back end's sums, added up over any blocks of rows.
-
-    Shape: (..., 2, K, M) → (..., M).
+    Shape: each block is (..., rows, M), and the result is (G, M) for G views.
     """
-    count = sums[..., :1, :1, :]
-    residual, weighted = residuals(sums, count, *_gaussian(sums.shape[-2], t_max, sums.device))
-    return (residual * weighted / count).sum((-3, -2))
+    sums = block_sum(backend(x.device).sums(x, knots, t_max / (knots - 1)) for x in projections)
+    count = sums[:, :1, :1]
+    residual, weighted = residuals(sums, count, *gaussian_terms(knots, t_max, sums.device))
+    return (residual * weighted / count).sum((1, 2))
 
 
 def _score(h: Tensor, directions: Tensor, knots: int, t_max: float, group: str | None) -> Tensor:
-    constants = _gaussian if is_traced(h) else _cached_gaussian
+    constants = gaussian_terms if is_traced(h) else _cached_terms
     return distance(h, directions, *constants(knots, t_max, h.device), t_max / (knots - 1), group)
 
 
-def _gaussian(knots: int, t_max: float, device: torch.device) -> tuple[Tensor, Tensor]:
+def gaussian_terms(knots: int, t_max: float, device: torch.device) -> tuple[Tensor, Tensor]:
     """φ(tₖ) as real and imaginary parts, (2, K, 1), and wₖφ(tₖ), (K, 1)."""
     t, weights = quadrature(knots, t_max, device)
     phi = torch.exp(-t * t / 2)
@@ -175,13 +168,13 @@ def _gaussian(knots: int, t_max: float, device: torch.device) -> tuple[Tensor, T
 
 
 @functools.cache
-def _cached_gaussian(knots: int, t_max: float, device: torch.device) -> tuple[Tensor, Tensor]:
+def _cached_terms(knots: int, t_max: float, device: torch.device) -> tuple[Tensor, Tensor]:
     # The first caller's modes must not stick to tensors that every later caller gets.
     with torch.inference_mode(False), torch._C._DisableFuncTorch():
-        return _gaussian(knots, t_max, device)
+        return gaussian_terms(knots, t_max, device)
 
 
-def _checked_rule(knots: int, t_max: float) -> tuple[int, float]:
+def checked_rule(knots: int, t_max: float) -> tuple[int, float]:
     require_positive(t_max=t_max)
     return whole_number("knots", knots, 2, MAX_KNOTS), float(t_max)
 

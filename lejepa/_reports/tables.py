@@ -65,19 +65,12 @@ class Table:
     def latex(self) -> str:
         """A float that needs the booktabs package."""
         names, *body = ([text.translate(_LATEX) for text in r] for r in (self.header, *self.rows))
-        header, *rows = (" & ".join(row) + r" \\" for row in (map(_stacked, names), *body))
-        columns = "".join("r" if numeric else "l" for numeric in self._numeric())
-        return "\n".join(
-            [
-                r"\begin{table}",
-                r"\centering\small",
-                rf"\caption{{{self.caption.translate(_LATEX)}}}",
-                rf"\begin{{tabular}}{{{columns}}}",
-                *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
-                r"\end{tabular}",
-                r"\end{table}",
-                "",
-            ]
+        style = pd.DataFrame(body, columns=list(map(_stacked, names))).style.hide()
+        return style.set_table_styles([{"selector": "small", "props": ":;"}]).to_latex(
+            column_format="".join("r" if numeric else "l" for numeric in self._numeric()),
+            position_float="centering",
+            hrules=True,
+            caption=self.caption.translate(_LATEX),
         )
 
     def _numeric(self) -> list[bool]:

@@ -10,9 +10,8 @@ from torch import Tensor, nn
 
 from lejepa._losses.objectives import (
     LeJEPALoss,
-    alignment_loss,
     infonce_loss,
-    whitened_alignment_loss,
+    regularised_alignment,
     whitening_loss,
 )
 from lejepa._training.ranks import Ranks
@@ -49,8 +48,7 @@ class Objective(nn.Module):
             return self.lejepa(h)
         if recipe.objective == "infonce":
             return infonce_loss(h, recipe.sigma)
-        alignment = whitened_alignment_loss(h) if recipe.whitened_alignment else alignment_loss(h)
-        return recipe.lamb * whitening_loss(h) + (1 - recipe.lamb) * alignment
+        return regularised_alignment(h, whitening_loss, recipe.lamb, recipe.whitened_alignment)
 
 
 class Trainer:
@@ -137,6 +135,9 @@ class Trainer:
             )
         self.optimizer.zero_grad()
         loss.backward()
+        for weight in self.parameters:
+            if weight.grad is not None and weight.grad.is_sparse:  # Neither optimiser takes these.
+                weight.grad = weight.grad.to_dense()
         self.ranks.sum_gradients(self.parameters)
         self.optimizer.param_groups[0]["lr"] = self.recipe.learning_rate(step)
         try:

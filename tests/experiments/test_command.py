@@ -77,7 +77,7 @@ class TestStore:
 
     def test_another_library_version_is_another_configuration(self, smoke, monkeypatch):
         smoke("scaling", *ONE_CELL)
-        monkeypatch.setattr(_sweep, "version", lambda library: "99")
+        monkeypatch.setattr("lejepa._versions.version", lambda library: "99")
         assert smoke("scaling", *ONE_CELL, "--overwrite", "--json").json()["ran"] == 1
 
     def test_a_folder_of_other_files_is_left_alone(self, smoke, tmp_path):

@@ -76,10 +76,3 @@ def test_a_failed_save_keeps_the_old_file(tmp_path):
     with pytest.raises(TypeError, match="not dict"):
         save_redunet({}, path)
     assert path.read_text() == "old"
-
-
-def test_a_save_clears_what_a_killed_one_left(tmp_path):
-    (tmp_path / ".network.staging").mkdir()
-    (tmp_path / ".network.staging/network").write_bytes(b"half")
-    save_redunet(load_redunet(STORED), tmp_path / "network")
-    assert [path.name for path in tmp_path.iterdir()] == ["network"]

@@ -3,7 +3,7 @@ import torch
 from torch.utils.checkpoint import checkpoint
 
 from lejepa import SIGReg, sigreg
-from lejepa._losses.sigreg import _gaussian
+from lejepa._losses.sigreg import gaussian_terms
 from tests.sigreg.support import assert_near, normal, reference, unit_columns, value_and_gradient
 
 
@@ -58,7 +58,7 @@ def test_other_tracers_record_the_kernels():
 
 def test_operators_follow_the_library_contract():
     h, directions = normal(2, 9, 3).requires_grad_(), unit_columns(3, 4).requires_grad_()
-    arguments = h, directions, *_gaussian(5, 2.0, h.device), 0.5, None
+    arguments = h, directions, *gaussian_terms(5, 2.0, h.device), 0.5, None
     torch.library.opcheck(torch.ops.lejepa.distance, arguments)
     with torch.no_grad():
         value, x, slope = torch.ops.lejepa.distance(*arguments)

@@ -6,10 +6,9 @@ import pytest
 import torch
 
 from benchmarks.sigreg_formula import Formula
-from lejepa import SIGReg, sigreg
+from lejepa import SIGReg, closed_forms, sigreg
 from lejepa._kernels import cpu, ops, plain
-from lejepa._losses import closed_forms
-from lejepa._losses.sigreg import slice_statistics, statistics_from_sums
+from lejepa._losses.sigreg import slice_statistics
 from tests.sigreg.support import (
     assert_near,
     errors,
@@ -148,11 +147,9 @@ def test_views_are_scored_alone_unless_pooled():
 
 def test_slice_statistics_are_the_terms_of_the_mean():
     h, directions = normal(2, 3, 40, 5), unit_columns(5, 7)
-    each = slice_statistics(h, directions)
-    assert each.shape == (2, 3, 7)
-    assert_near([each[1, 2, 4]], [sigreg(h[1, 2], directions[:, 4:5])])
-    blocks = sum(cpu.sums(x, 17, 3 / 16) for x in (h[0] @ directions).split(15, dim=1))
-    assert_near([statistics_from_sums(blocks)], [each[0]])
+    each = slice_statistics((h @ directions).split(15, dim=2))
+    assert each.shape == (6, 7)
+    assert_near([each[5, 4]], [sigreg(h[1, 2], directions[:, 4:5])])
 
 
 def test_known_values():
@@ -164,14 +161,6 @@ def test_known_values():
     pooled = closed_forms.gaussian_mean(pooled_views=2, correlation=0.9025)
     assert pooled == pytest.approx(1.8958, abs=1e-4)
     assert SIGReg(seed=0, n_slices=8)(normal(4000, 16, 8)) == pytest.approx(1.0525, abs=0.03)
-
-
-def test_fine_rules_and_many_directions_reach_the_closed_forms():
-    h, directions = normal(2, 30, 3, dtype=torch.float64) + 0.5, unit_columns(3, 4, torch.float64)
-    exact = closed_forms.line_integral((h @ directions).mT)
-    assert_near([slice_statistics(h, directions, 200, 9.0)], [exact], 1e-10)
-    sampled = SIGReg(60, 20_000, 7.0, seed=0)(h)
-    assert_near([sampled], [closed_forms.sphere_integral(h).mean()], 0.02)
 
 
 @pytest.mark.parametrize(
@@ -194,6 +183,11 @@ def test_fine_rules_and_many_directions_reach_the_closed_forms():
         (lambda: SIGReg(t_max=math.nan), ValueError, "t_max"),
         (lambda: SIGReg(group=-100), TypeError, "holds this rank"),
         (lambda: SIGReg(seed=0.5), TypeError, "seed"),
+        (lambda: closed_forms.gaussian_mean(1), ValueError, "knots"),
+        (lambda: closed_forms.gaussian_mean(correlation=2), ValueError, "correlation"),
+        (lambda: closed_forms.collapse_value(0), ValueError, "samples"),
+        (lambda: closed_forms.sphere_integral(torch.ones(100_001, 1)), ValueError, "100000"),
+        (lambda: closed_forms.sphere_integral(torch.ones(2, 1) / 0), ValueError, "infinity"),
     ],
 )
 def test_bad_input_names_its_cause(call, error, cause):

@@ -95,8 +95,8 @@ def test_held_out_rows_and_rows_outside_the_sampler_are_never_trained_on(sampler
     assert seen[True] | seen[False] == set(range(200))
 
 
-def lookup():
-    return nn.Sequential(nn.Embedding(9, 2), nn.Flatten(), nn.Linear(6, 2))
+def lookup(sparse=False):
+    return nn.Sequential(nn.Embedding(9, 2, sparse=sparse), nn.Flatten(), nn.Linear(6, 2))
 
 
 @pytest.mark.parametrize(("dtype", "standardize"), [("u1", True), ("u1", False), (bool, True)])
@@ -109,8 +109,9 @@ def test_arrays_of_pixels_train_as_their_floats_do(dtype, standardize):
     assert whole.history == floats.history
 
 
-def test_arrays_of_token_ids_reach_the_network_unchanged():
-    tokens, network = np.random.default_rng(0).integers(9, size=(2, 200, 3)), lookup()
+@pytest.mark.parametrize("sparse", [False, True])
+def test_arrays_of_token_ids_reach_the_network_unchanged(sparse):
+    tokens, network = np.random.default_rng(0).integers(9, size=(2, 200, 3)), lookup(sparse)
     before = network[0].weight.clone()
     lejepa.train(pairs=tuple(tokens), encoder=network, standardize=False, steps=2)
     assert (network[0].weight != before).all()

@@ -81,7 +81,7 @@ def _build(
     x: str, y: str, config: dict[str, Any], out: Path | None
 ) -> tuple[dict[str, Any], Summary]:
     from lejepa._files.matching import Matching
-    from lejepa._files.redunet_output import provenance, write_built
+    from lejepa._files.redunet_output import result_record, write_built
     from lejepa._reports.redunet_text import built_summary
     from lejepa.redunet._estimators import NETWORKS
     from lejepa.redunet._evaluation import evaluate, hold_out
@@ -102,7 +102,7 @@ def _build(
     with progress_bar("scoring") as progress:
         held_out = evaluate(network, train, test, progress) if len(test.y) else None
 
-    result = provenance({"x": x, "y": y} | config | network.get_params()) | {
+    result = result_record({"x": x, "y": y} | config | network.get_params()) | {
         "classes": network.classes_,
         "training_rows": len(train.y),
         "held_out_rows": len(test.y),
@@ -124,7 +124,7 @@ def _build(
 
 def _apply(load: Path, x: str, y: str | None, out: Path | None) -> tuple[dict[str, Any], Summary]:
     from lejepa._files.matching import Matching
-    from lejepa._files.redunet_output import provenance, read_network, write_applied
+    from lejepa._files.redunet_output import read_network, result_record, write_applied
     from lejepa._reports.redunet_text import applied_summary
 
     network, columns = read_network(load)
@@ -141,7 +141,7 @@ def _apply(load: Path, x: str, y: str | None, out: Path | None) -> tuple[dict[st
     predictions = network.classify(features)
 
     accuracy = None if truth is None else float((predictions == truth).mean())
-    result = provenance({"x": x, "y": y, "load": load})
+    result = result_record({"x": x, "y": y, "load": load})
     result |= {"accuracy": accuracy, "predictions": predictions}
     if out:
         write_applied(out, result, features)

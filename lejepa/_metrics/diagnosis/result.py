@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
-from lejepa._losses.closed_forms import gaussian_mean
+from lejepa.closed_forms import gaussian_mean
 
 LEVEL = 0.05
 # Findings come in this order, the gravest first.

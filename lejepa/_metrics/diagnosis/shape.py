@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,14 +10,13 @@ import torch
 from scipy import special
 from torch import Tensor
 
-from lejepa._kernels.ops import backend
 from lejepa._kernels.products import inner_products
-from lejepa._linalg import block_sum, centred
-from lejepa._losses.closed_forms import gaussian_mean
-from lejepa._losses.sigreg import quadrature, statistics_from_sums
+from lejepa._linalg import centred
+from lejepa._losses.sigreg import quadrature, slice_statistics
 from lejepa._metrics.diagnosis.evidence import Evidence, quadratic_tail, skewed_tail
 from lejepa._metrics.diagnosis.result import QuantilePlot
 from lejepa._metrics.diagnosis.sample import Moments, Sample
+from lejepa.closed_forms import gaussian_mean
 
 _SLICES = 256
 _STANDARDISED_SLICES = 64
@@ -47,7 +45,9 @@ class Shapes:
 
 def sigreg_test(sample: Sample) -> Slices:
     directions, deviation = _random_directions(sample.width)
-    scores = _scores(inner_products(block.float(), directions) for block in sample.blocks())
+    scores = slice_statistics(
+        inner_products(block.float(), directions) for block in sample.blocks()
+    )[0]
     value, floor = float(scores.mean()), gaussian_mean()
     message = (
         f"SIGReg is {value:.3g}, where N(0, I) gives {floor:.3g} ± {deviation:.2g}. "
@@ -78,7 +78,7 @@ def direction_test(sample: Sample, moments: Moments) -> Shapes:
         fourth.add_(z.square().square_().sum(0))
         return torch.cat([z, inner_products(z, weights)], 1)
 
-    scores = _scores(map(projections, sample.blocks()))
+    scores = slice_statistics(map(projections, sample.blocks()))[0]
     scores[:width][~live] = 0
     names = [f"coordinate {j}" for j in range(width)] + names
     worst = scores.topk(min(2, int((scores > 0).sum()))).indices.tolist()
@@ -158,13 +158,6 @@ def _quantiles(values: Tensor) -> tuple[npt.NDArray[np.float64], tuple[float, ..
     reach = special.ndtri(0.5 / count)
     ranks = np.unique((special.ndtr(np.linspace(reach, -reach, 81)) * count).astype(int))
     return (ranks + 0.5) / count, tuple(np.sort(values.numpy())[ranks].tolist())
-
-
-def _scores(projections: Iterator[Tensor]) -> Tensor:
-    """SIGReg's statistic for each column of a float32 matrix that comes in blocks of rows."""
-    (t, _), kernels = quadrature(), backend(torch.device("cpu"))
-    sums = (kernels.sums(x.contiguous()[None], len(t), float(t[1]))[0] for x in projections)
-    return statistics_from_sums(block_sum(sums))
 
 
 @functools.lru_cache(maxsize=4)
