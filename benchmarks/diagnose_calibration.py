@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.stats import ortho_group
 
 import lejepa
 
@@ -28,10 +29,6 @@ LAWS = {
 SHAPES = [(64, 8), (2048, 64), (256, 1024), (4, 16), (500, 1), (65, 64), (4, 128, 16)]
 
 
-def rotation(rng, width):
-    return np.linalg.qr(rng.normal(size=(width, width)))[0]
-
-
 def gaussian(rng, shape):
     """N(0, I). Along leading axes it gives views that correlate by 0.9."""
     x = rng.standard_normal(shape, np.float32)
@@ -54,7 +51,10 @@ def main():
     print("Share of 100 draws at (2048, 512) that are rejected, and their mean SIGReg")
     rng = np.random.default_rng(1)
     for name, law in LAWS.items():
-        for turned, turn in ("as is", np.eye(512)), ("rotated", rotation(rng, 512)):
+        for turned, turn in (
+            ("as is", np.eye(512)),
+            ("rotated", ortho_group.rvs(512, random_state=rng)),
+        ):
             results = [lejepa.diagnose(law(rng, (2048, 512)) @ turn) for _ in range(100)]
             power, sigreg = np.mean([(not d.gaussian, d.sigreg) for d in results], axis=0)
             print(f"{name:14} {turned:8} {power:.0%} {sigreg:.3f}", flush=True)

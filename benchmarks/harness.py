@@ -6,7 +6,9 @@ import re
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from multiprocessing import get_context
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -44,11 +46,17 @@ def side_by_side(
 
 
 def peak_megabytes(call: Callable[[], object]) -> float:
-    """How far resident memory rises during a call. Linux only; use a fresh process."""
+    """How far resident memory rises during a call. Linux only; use `in_fresh_process`."""
     Path("/proc/self/clear_refs").write_text("5")  # Resets the high-water mark.
     before = _status_megabytes("VmRSS")
     call()
     return _status_megabytes("VmHWM") - before
+
+
+def in_fresh_process(function: Callable[..., Any], *arguments: object) -> Any:
+    """So that the call reuses no memory that an earlier one has freed."""
+    with get_context("spawn").Pool(1) as pool:
+        return pool.apply(function, arguments)
 
 
 def _status_megabytes(field: str) -> float:

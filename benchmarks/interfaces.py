@@ -5,9 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +13,7 @@ import torch
 from torch import nn
 
 import lejepa
-from benchmarks.harness import hardware, peak_megabytes, side_by_side
+from benchmarks.harness import hardware, in_fresh_process, peak_megabytes, side_by_side
 from lejepa import redunet, similarity
 
 SHAPES = [(301, 7), (5003, 190), (50_030, 190)]
@@ -58,6 +56,9 @@ FUNCTIONS = {
     "whitening_loss": trained(lejepa.whitening_loss),
     # It is quadratic in a batch, and batches are small.
     "infonce_loss (a tenth of the rows)": trained(lambda h: lejepa.infonce_loss(h[:, ::10])),
+    "sphere_integral (a hundredth of the rows)": lambda h, z, y: (
+        lejepa.closed_forms.sphere_integral(h[0, ::100])
+    ),
     "recovery": lambda h, z, y: lejepa.recovery(z[0], h[0]),
     "certify": lambda h, z, y: lejepa.certify(*h, 0.9),
     "certify with latents": lambda h, z, y: lejepa.certify(*h, 0.9, latents=tuple(z)),
@@ -69,13 +70,7 @@ FUNCTIONS = {
     ),
     "diagnose": lambda h, z, y: lejepa.diagnose(h[0]),
     "train, 30 steps": lambda h, z, y: lejepa.train(pairs=tuple(h), dim=5, steps=30),
-    **{
-        name: measured(getattr(similarity, name))
-        for name in (
-            *("hsic", "cka", "cca", "cca_r2", "svcca", "pwcca"),
-            *("regression_r2", "procrustes", "mutual_knn", "cknna"),
-        )
-    },
+    **{name: measured(getattr(similarity, name)) for name in similarity.METRICS},
     "compare, 20 permutations": lambda h, z, y: similarity.compare([*h], [*z], permutations=20),
     "compare_models": on_models(similarity.compare_models),
     "collect": on_models(lambda a, b, batches: similarity.collect(a, batches)),
@@ -144,11 +139,9 @@ def main():
         "| Interface |", " | ".join(f"{rows:,} × {width}" for rows, width in SHAPES), "| Memory |"
     )
     print("|---" * 5 + "|")
-    names = [name for name in FUNCTIONS if any(part in name for part in only)]
-    # A fresh process for each, so that none reuses memory that another has freed.
-    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        for name, figures in zip(names, pool.map(time_function, names), strict=True):
-            print_row(name, *figures)
+    for name in FUNCTIONS:
+        if any(part in name for part in only):
+            print_row(name, *in_fresh_process(time_function, name))
     with tempfile.TemporaryDirectory() as root:
         folders = [Path(root, str(rows)) for rows, _ in SHAPES]
         for folder, shape in zip(folders, SHAPES, strict=True):

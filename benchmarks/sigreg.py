@@ -7,7 +7,6 @@ A time is one forward and backward pass through the module, drawing of direction
 
 import argparse
 import functools
-import multiprocessing
 import time
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ import numpy as np
 import torch
 
 import lejepa
-from benchmarks.harness import hardware, peak_megabytes, side_by_side
+from benchmarks.harness import hardware, in_fresh_process, peak_megabytes, side_by_side
 from benchmarks.sigreg_formula import Formula
 
 
@@ -63,16 +62,20 @@ def step(module: torch.nn.Module, h: torch.Tensor) -> None:
     module(h).backward()
 
 
-def compare(cell: Cell, seconds: float) -> str:
-    h, dtype = cell.embedding(), torch.promote_types(cell.dtype, torch.float32)
-    formula = Formula(n_slices=cell.slices, dtype=dtype)
+def contenders(cell: Cell, device: str = "cpu") -> dict[str, torch.nn.Module]:
+    dtype = torch.promote_types(cell.dtype, torch.float32)
+    formula = Formula(n_slices=cell.slices, dtype=dtype).to(device)
     torch.compiler.reset()
-    modules = {
+    return {
         "ours": lejepa.SIGReg(n_slices=cell.slices),
         "eager": formula,
         "compiled": torch.compile(formula, fullgraph=True, dynamic=False),
     }
-    calls = {name: functools.partial(step, module, h) for name, module in modules.items()}
+
+
+def compare(cell: Cell, seconds: float) -> str:
+    h, dtype = cell.embedding(), torch.promote_types(cell.dtype, torch.float32)
+    calls = {name: functools.partial(step, module, h) for name, module in contenders(cell).items()}
     rows, directions = h.detach().to(dtype), torch.randn(cell[2:4], dtype=dtype)
     calls["projection"] = lambda: rows @ directions @ directions.T
     timings = side_by_side(calls, seconds)
@@ -92,11 +95,6 @@ def first_call() -> float:
     start = time.perf_counter()
     step(lejepa.SIGReg(), TABLE[0].embedding())
     return time.perf_counter() - start
-
-
-def in_fresh_process(function, *arguments):
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(function, arguments)
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ import torch
 
 import lejepa
 from benchmarks.harness import side_by_side
-from benchmarks.sigreg import Cell, step
+from benchmarks.sigreg import Cell, contenders, step
 from benchmarks.sigreg_formula import Formula
 
 CELLS = [Cell(1, samples, 512, 1024) for samples in (1024, 16_384, 65_536)]
@@ -34,13 +34,7 @@ def gradient_error(h: torch.Tensor) -> float:
 
 
 def compare(cell: Cell, device: str) -> str:
-    h, formula = cell.embedding(device), Formula(n_slices=cell.slices).to(device)
-    torch.compiler.reset()
-    modules = {
-        "ours": lejepa.SIGReg(n_slices=cell.slices),
-        "eager": formula,
-        "compiled": torch.compile(formula, fullgraph=True, dynamic=False),
-    }
+    h, modules = cell.embedding(device), contenders(cell, device)
     timings = side_by_side({k: functools.partial(passes, v, h) for k, v in modules.items()}, 2)
     times = " | ".join(f"{timing.median / PASSES * 1e3:.3f}" for timing in timings.values())
     return f"{cell.samples} | {times} | {gradient_error(h):.0e}"

@@ -2,13 +2,11 @@
 
 import argparse
 import time
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
 
 import torch
 
-from benchmarks.harness import hardware, peak_megabytes
+from benchmarks.harness import hardware, in_fresh_process, peak_megabytes
 from lejepa import similarity
 
 CASES = {
@@ -48,7 +46,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=", ".join(CASES))
     print(hardware())
-    # A fresh process for each, so that none reuses memory that another has freed.
-    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        for line in pool.map(measure, parser.parse_args().cases or CASES):
-            print(line, flush=True)
+    for name in parser.parse_args().cases or CASES:
+        print(in_fresh_process(measure, name), flush=True)

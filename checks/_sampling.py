@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from hypothesis import settings
 from hypothesis import strategies as st
+from scipy.stats import ortho_group
 
 EXAMPLES = 20
 
@@ -23,5 +24,4 @@ def normal(rng, *shape):
 
 def orthogonal(rng, dim):
     """A uniformly random orthogonal matrix, in float64."""
-    q, r = torch.linalg.qr(normal(rng, dim, dim))
-    return q * r.diagonal().sign()
+    return torch.from_numpy(ortho_group.rvs(dim, random_state=rng))

@@ -37,6 +37,19 @@ def expect_exp(exponent, *variables):
     return sp.exp(sp.expand(constant + sum(slope**2 for slope in slopes) / 2))
 
 
+def empirical(points) -> tuple:
+    """The real and imaginary parts of φ̂(t), the mean of exp(itx) over the points."""
+    return tuple(
+        sum(wave(t * point) for point in points) / len(points) for wave in (sp.cos, sp.sin)
+    )
+
+
+def integrand(points):
+    """φ·|φ̂ − φ|², which SIGReg adds up over t and multiplies by the number of points."""
+    real, imaginary = empirical(points)
+    return phi * ((real - phi) ** 2 + imaginary**2)
+
+
 def trapezoid_weights(knots: int = KNOTS, t_max=T_MAX) -> dict:
     """The trapezoid rule on [−t_max, t_max], as a weight for each knot, added panel by panel."""
     step = sp.Rational(t_max) / (knots - 1)

@@ -1,10 +1,15 @@
 """Ways to ask the package for a number that a derivation predicts."""
 
+import sympy as sp
 import torch
 
 import lejepa
 from lejepa._metrics.hermite import gaussian_rule
 from lejepa.worlds import World
+
+
+def floats(matrix: sp.Matrix) -> torch.Tensor:
+    return torch.from_numpy(sp.matrix2numpy(matrix, float))
 
 
 def column(values) -> torch.Tensor:

@@ -10,6 +10,7 @@ from lejepa.redunet import coding_rate
 from lejepa.redunet._field import Field
 from lejepa.redunet._moments import LabelledMoments, Rate, adaptive_alpha
 from lejepa.redunet._operators import LayerMoments, Operators
+from proofs._shipped import floats
 from proofs._steps import at_most, equal, given, holds, main, matches
 
 alpha, eps2, c = sp.symbols("alpha epsilon2 c", positive=True)
@@ -17,10 +18,6 @@ alpha, eps2, c = sp.symbols("alpha epsilon2 c", positive=True)
 
 def _shifted(z):
     return alpha * sp.eye(z.cols) + z.cols / (z.rows * eps2) * z.T * z
-
-
-def _tensor(matrix):
-    return torch.tensor([[float(x) for x in row] for row in matrix.tolist()], dtype=torch.float64)
 
 
 def derive_layer_is_the_gradient():
@@ -44,9 +41,9 @@ def derive_layer_is_the_gradient():
     reduction = whole - first * 2 / 5 - second * 3 / 5
     gradient = z.applyfunc(reduction.diff).xreplace(dict(zip(z, rows, strict=True)))
     rate = Rate("plain", 0.1, 2)
-    moments = LabelledMoments.of(_tensor(rows), [2, 3], rate, LayerMoments)
+    moments = LabelledMoments.of(floats(rows), [2, 3], rate, LayerMoments)
     operators = Operators.of(moments.whole), Operators.of(moments.classes)
-    field = Field(_tensor(rows), *operators, torch.tensor([0, 0, 1, 1, 1]))
+    field = Field(floats(rows), *operators, torch.tensor([0, 0, 1, 1, 1]))
     matches("∂ΔR/∂Z for classes of 2 and 3 rows", gradient, rate.scale(5) * field.gradient)
 
 

@@ -4,7 +4,7 @@ import sympy as sp
 
 from lejepa._losses.sigreg import quadrature
 from lejepa.closed_forms import collapse_value, sphere_integral
-from proofs._gaussian import KNOTS, T_MAX, phi, t, trapezoid, trapezoid_weights, x
+from proofs._gaussian import KNOTS, T_MAX, integrand, phi, t, trapezoid, trapezoid_weights, x
 from proofs._shipped import column, line_sigreg
 from proofs._steps import at_most, equal, given, holds, main, matches
 
@@ -34,16 +34,9 @@ def _transform(a, frequency):
     return sp.sqrt(2 * sp.pi / a) * sp.exp(-(frequency**2) / (2 * a))
 
 
-def _integrand(points):
-    real, imaginary = (
-        sum(f(t * point) for point in points) / len(points) for f in (sp.cos, sp.sin)
-    )
-    return phi * ((real - phi) ** 2 + imaginary**2)
-
-
 def derive_weights():
     """The weights are twice the trapezoid rule on [0, T]: they are the rule on [−T, T]."""
-    f = _integrand(sp.symbols("x1:3", real=True))
+    f = integrand(sp.symbols("x1:3", real=True))
     equal("φ̂(−t) is the conjugate of φ̂(t), so f is even", f.subs(t, -t), f)
     whole = trapezoid_weights()
     folded = {k: sum(whole[side] for side in {k, -k}) for k in whole if k >= 0}
@@ -90,7 +83,7 @@ def derive_discretisation():
         step * (f.subs(t, 0) + f.subs(t, step)) / 2 - sp.Integral(f, (t, 0, step)),
         step**2 / 12 * (slope.subs(t, step) - slope.subs(t, 0)),
     )
-    collapsed = _integrand([0])
+    collapsed = integrand([0])
     exact = sum(
         (-1) ** (a + 1) * c * _transform(a, 0) * sp.erf(T_MAX * sp.sqrt(a) / sp.sqrt(2))
         for a, c in TERMS
@@ -109,7 +102,7 @@ def derive_discretisation():
     )
     equal(
         "For one sample x, f is three Gaussians. More samples put cos t(xᵢ − xⱼ) on the first",
-        _integrand([x]),
+        integrand([x]),
         phi - 2 * phi**2 * sp.cos(t * x) + phi**3,
     )
     shifts = [m * period.subs(step, 1) for m in range(-4, 5)]
@@ -131,7 +124,7 @@ def derive_aliasing():
     )
     matches(
         "SIGReg of the points −1 and 1, each moved by a different number of periods",
-        2 * trapezoid(_integrand([-1, 1])),
+        2 * trapezoid(integrand([-1, 1])),
         line_sigreg(column([-1 + default, 1 - 2 * default])),
     )
 

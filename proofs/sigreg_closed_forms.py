@@ -1,11 +1,10 @@
 """SIGReg with no knots, and then with no directions either."""
 
 import sympy as sp
-import torch
 
 from lejepa.closed_forms import sphere_integral
-from proofs._gaussian import expect_exp, phi, t, z
-from proofs._shipped import column
+from proofs._gaussian import expect_exp, integrand, phi, t, z
+from proofs._shipped import column, floats
 from proofs._steps import equal, given, main, matches
 
 
@@ -27,13 +26,12 @@ def derive_line_integral():
     )
     points = sp.Matrix(sp.symbols("x1:4", real=True))
     count = len(points)
-    real, imaginary = (sum(f(t * point) for point in points) / count for f in (sp.cos, sp.sin))
     # Each term is coefficient·φᵃ·cos(ut).
     terms = [(sp.Rational(1, count), 1, p - q) for p in points for q in points]
     terms += [(-2, 2, p) for p in points] + [(count, 3, 0)]
     equal(
         f"For B = {count}, the integrand is a sum of such terms",
-        (count * phi * ((real - phi) ** 2 + imaginary**2)).rewrite(sp.exp),
+        (count * integrand(points)).rewrite(sp.exp),
         sum(c * phi**power * sp.cos(t * f) for c, power, f in terms).rewrite(sp.exp),
     )
     result = equal(
@@ -69,7 +67,7 @@ def derive_sphere_integral():
     matches(
         "The package, on four points in three dimensions",
         _kernel_form(points, lambda u: sp.hyper([half], [3 * half], -u).n(20)),
-        sphere_integral(torch.tensor(sp.matrix2numpy(points, float))),
+        sphere_integral(floats(points)),
     )
 
 

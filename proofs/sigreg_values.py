@@ -4,7 +4,18 @@ import sympy as sp
 import torch
 
 from lejepa.closed_forms import collapse_value, gaussian_mean
-from proofs._gaussian import eta, expect_exp, phi, rho, t, trapezoid, z, z_next
+from proofs._gaussian import (
+    empirical,
+    eta,
+    expect_exp,
+    integrand,
+    phi,
+    rho,
+    t,
+    trapezoid,
+    z,
+    z_next,
+)
 from proofs._shipped import column, gaussian_nodes, line_sigreg
 from proofs._steps import equal, given, main, matches
 
@@ -32,8 +43,8 @@ def _expected_sigreg(first, second):
 def derive_gradient():
     """The gradient in a sample is a sum of its sines and cosines. At h = 0 it is exactly 0."""
     points = sp.symbols("x1:4", real=True)
-    real, imaginary = (sum(f(t * point) for point in points) / 3 for f in (sp.cos, sp.sin))
-    term = given("One knot's term, for B = 3", 3 * phi * ((real - phi) ** 2 + imaginary**2))
+    real, imaginary = empirical(points)
+    term = given("One knot's term, for B = 3", 3 * integrand(points))
     slopes = [
         equal(
             f"Its derivative in {point}",

@@ -6,38 +6,12 @@ of the centred X. Matrix entries are symbols, at the small sizes given.
 
 from itertools import permutations
 
-import numpy as np
 import sympy as sp
 
 from lejepa import similarity
+from proofs._matrices import alignment, centring, energy, projector, symbolic
+from proofs._shipped import floats
 from proofs._steps import equal, given, holds, main, matches
-
-
-def symbolic(name, rows, columns):
-    return sp.Matrix(rows, columns, lambda i, j: sp.Symbol(f"{name}{i}{j}", real=True))
-
-
-def centring(n):
-    return sp.eye(n) - sp.ones(n, n) / n
-
-
-def energy(matrix):
-    """The squared Frobenius norm."""
-    return sum(entry**2 for entry in matrix)
-
-
-def projector(x):
-    return x * (x.T * x).inv() * x.T
-
-
-def alignment(left, right):
-    """CKA of two centred kernel matrices."""
-    return (left * right).trace() / sp.sqrt(energy(left) * energy(right))
-
-
-def floats(matrix):
-    return np.array(matrix.tolist(), dtype=float)
-
 
 # Exact data, centred, with p = 2 and q = 3.
 X = centring(6) * sp.Matrix([[1, 0], [2, 1], [0, 3], [-1, 1], [4, -2], [0, 3]])

@@ -3,8 +3,9 @@
 import sympy as sp
 
 from lejepa import similarity
+from proofs._matrices import alignment, energy, projector, symbolic
+from proofs._shipped import floats
 from proofs._steps import equal, given, holds, main, matches
-from proofs.similarity_identities import alignment, energy, floats, projector, symbolic
 
 # Centred, with orthogonal columns of equal length.
 SQUARE = sp.Matrix([[1, 0], [-1, 0], [0, 1], [0, -1]])

@@ -2,23 +2,20 @@
 
 ε = ‖Cov h − I‖_F, δ = E‖h′ − h‖² − 2(1 − ρ)·tr Cov h and D = δ/(2ρ(1 − ρ)). Write h = Mz + r, where
 r holds the Hermite degrees from 2 up and W = E‖r‖². Steps on matrices are done in two dimensions;
-Lean has the theorem and its sharp form in every dimension.
+Lean has the theorem, its sharp form and the root bound in every dimension.
 """
 
 import sympy as sp
 
 from lejepa._metrics.bounds import nonlinear_allowance, paper_bound, root_bound, sharp_bound
 from proofs._gaussian import eta, expect, rho, z, z_next
+from proofs._matrices import energy
 from proofs._steps import at_most, equal, given, holds, main, matches
 
 D, epsilon, sigma, slack = sp.symbols("D ε σ slack", nonnegative=True)
 PAPER = D + (epsilon + D) ** 2
 SHARP = D + (1 - sp.sqrt(1 - epsilon - D)) ** 2
 NINE_TENTHS = sp.Rational(9, 10)
-
-
-def _squared_norm(matrix):
-    return sum(entry**2 for entry in matrix)
 
 
 def _on_circles(expression):
@@ -72,14 +69,14 @@ def derive_chain():
         "An encoder with a linear part M and two orthonormal nonlinear features",
         M * latents + A * sp.Matrix([first * second, (first**3 - 3 * first) / sp.sqrt(6)]),
     )
-    W = _squared_norm(A)
+    W = energy(A)
     equal("The covariance splits: MMᵀ + Cov r", expect(h * h.T, *latents), M * M.T + A * A.T)
     equal(
         "So does the error: ‖M − Q‖² + W",
-        expect(_squared_norm(h - Q * latents), *latents),
-        _squared_norm(M - Q) + W,
+        expect(energy(h - Q * latents), *latents),
+        energy(M - Q) + W,
     )
-    at_most("‖Cov r‖² ≤ W²", _squared_norm(A * A.T), W**2, gap=2 * A.det() ** 2)
+    at_most("‖Cov r‖² ≤ W²", energy(A * A.T), W**2, gap=2 * A.det() ** 2)
     given("With W ≤ D, the triangle inequality bounds ‖MMᵀ − I‖ by", epsilon + D)
 
     U, V = (sp.rot_ccw_axis3(angle)[:2, :2] for angle in sp.symbols("α β", real=True))
@@ -89,7 +86,7 @@ def derive_chain():
         ("Take M = UΣVᵀ and Q = UVᵀ. Then ‖M − Q‖² = Σ(σ − 1)²", M - U * V.T, values),
         ("And ‖MMᵀ − I‖² = Σ(σ² − 1)²", M * M.T - identity, values**2),
     ):
-        equal(reason, _on_circles(_squared_norm(matrix)), _squared_norm(diagonal - identity))
+        equal(reason, _on_circles(energy(matrix)), energy(diagonal - identity))
     at_most("Compare them for each σ ≥ 0", (sigma - 1) ** 2, (sigma**2 - 1) ** 2)
     bound = given("Adding W ≤ D gives", PAPER)
 

@@ -4,6 +4,8 @@ import sympy as sp
 import torch
 
 import lejepa
+from proofs._matrices import centring
+from proofs._shipped import floats
 from proofs._steps import equal, given, holds, main, matches
 
 VIEWS = (
@@ -11,17 +13,13 @@ VIEWS = (
     sp.Matrix([[2, 1], [2, 2], [0, 6], [1, -2]]),
 )
 ROWS, WIDTH = 8, 2
+H = torch.stack([floats(view) for view in VIEWS])
 
 
 def _scatters(first, second):
     """The scatter of the views about each pair's mean, and that of all rows about their mean."""
-    rows = first.col_join(second)
-    centred = rows - sp.ones(ROWS, ROWS) * rows / ROWS
+    centred = centring(ROWS) * first.col_join(second)
     return sp.expand((first - second).T * (first - second) / 2), sp.expand(centred.T * centred)
-
-
-def _tensor(views):
-    return torch.tensor([view.tolist() for view in views], dtype=torch.float64)
 
 
 def derive_affine_invariance():
@@ -51,7 +49,7 @@ def derive_affine_invariance():
     matches(
         "The package, up to its ridge",
         loss,
-        lejepa.whitened_alignment_loss(_tensor(VIEWS)),
+        lejepa.whitened_alignment_loss(H),
         atol=1e-8,
     )
 
@@ -68,7 +66,7 @@ def derive_shrinkage():
     penalty = given("Whitening loss, if Cov h = I", (c**2 - 1) ** 2 / WIDTH)
     slope = (scaled + lamb * penalty).diff(c).subs(c, 1)
     holds(f"At c = 1 their sum has the slope {slope}, however large λ is", slope > 0)
-    matches("The package at c = 3", scaled.subs(c, 3), lejepa.alignment_loss(3 * _tensor(VIEWS)))
+    matches("The package at c = 3", scaled.subs(c, 3), lejepa.alignment_loss(3 * H))
 
 
 if __name__ == "__main__":

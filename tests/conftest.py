@@ -1,7 +1,10 @@
 import json
+import subprocess
+import sys
 from dataclasses import dataclass
 
 import pytest
+import torch
 
 from lejepa._cli.app import run
 
@@ -33,3 +36,24 @@ def cli(capsys):
         return Outcome(status, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture
+def torchrun():
+    """Run a `lejepa` command line on two ranks."""
+
+    def call(*args):
+        launcher = "torch.distributed.run --standalone --local-addr=127.0.0.1 --nproc-per-node=2"
+        command = [sys.executable, "-m", *launcher.split(), "-m", "lejepa", *map(str, args)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=600, check=False)
+        return Outcome(done.returncode, done.stdout, done.stderr)
+
+    return call
+
+
+@pytest.fixture
+def set_threads():
+    """`torch.set_num_threads`, undone after the test."""
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)

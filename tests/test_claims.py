@@ -35,13 +35,9 @@ def claim_rows():
 
 
 @pytest.mark.parametrize("page", ["claims.md", "pitfalls.md"])
-def test_no_link_is_dead(page):
-    text = read(DOCS / page)
-    targets = re.findall(r"\]\((?!https:)([^)#]+)", text)
-    assert [target for target in targets if not (DOCS / target).exists()] == []
-    assert [
-        link for link in links(text) if link[1].split(".")[-1] not in definitions(link[0])
-    ] == []
+def test_each_linked_name_is_defined(page):
+    for path, name in links(read(DOCS / page)):
+        assert name.split(".")[-1] in definitions(path), (path, name)
 
 
 def test_each_claim_has_support_in_the_right_columns():

@@ -25,14 +25,6 @@ def test_alignment_of_two_views_is_a_quarter_of_the_mean_squared_step():
     assert lejepa.alignment_loss(h) == pytest.approx(step / 12)
 
 
-@pytest.mark.parametrize("count", [2, 5])
-def test_whitened_alignment_is_alignment_after_whitening(count):
-    h = views(count, 40, 4) @ views(4, 4) + views(40, 4).flip(0) + 7
-    factor = torch.linalg.cholesky(h.flatten(0, 1).T.cov())
-    expected = lejepa.alignment_loss(h @ factor.inverse().T)
-    assert lejepa.whitened_alignment_loss(h) == pytest.approx(expected.item(), rel=1e-5)
-
-
 def test_whitened_alignment_does_not_reward_collapse():
     h = views(1, 200, 2).repeat(2, 1, 1)
     assert lejepa.whitened_alignment_loss(h) < 1e-6

@@ -6,7 +6,7 @@ import torch
 from scipy import stats
 
 import lejepa
-from benchmarks.diagnose_calibration import LAWS, gaussian, null_p_values, rotation
+from benchmarks.diagnose_calibration import LAWS, gaussian, null_p_values
 from lejepa._metrics.diagnosis import shape
 from lejepa._metrics.diagnosis.combine import examine
 from lejepa._metrics.diagnosis.evidence import MAX_TESTS
@@ -35,7 +35,7 @@ def test_each_test_is_valid_and_not_idle():
 def test_laws_that_random_slices_miss_are_rejected(law, rotated):
     rng = np.random.default_rng(0)
     h = LAWS[law](rng, (2048, 512))
-    result = lejepa.diagnose(h @ rotation(rng, 512) if rotated else h)
+    result = lejepa.diagnose(h @ stats.ortho_group.rvs(512, random_state=rng) if rotated else h)
     assert result.sigreg < 1.25
     assert not result.gaussian
     tails = "light_tails" if law in ("±1", "uniform", "sphere") else "heavy_tails"

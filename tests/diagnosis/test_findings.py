@@ -6,12 +6,11 @@ import torch
 from scipy import stats
 
 import lejepa
-from benchmarks.diagnose_calibration import rotation
 from lejepa._metrics.diagnosis import sample, shape
 
 B, N = 1500, 24
 RNG = np.random.default_rng(0)
-Z, TURN = RNG.normal(size=(B, N)), rotation(RNG, N)
+Z, TURN = RNG.normal(size=(B, N)), stats.ortho_group.rvs(N, random_state=RNG)
 
 
 def effects(h):

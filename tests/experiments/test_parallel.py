@@ -53,16 +53,8 @@ def is_working(process):
         return False
 
 
-def test_two_ranks(expected, tmp_path):
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
-    torchrun += ["--local-addr", "127.0.0.1", "--nproc-per-node", "2"]
-    done = subprocess.run(
-        [*torchrun, "-m", "lejepa", *SWEEP, "--out", tmp_path, "--json"],
-        capture_output=True,
-        timeout=600,
-    )
-    assert done.returncode == 0, done.stderr.decode()
-    assert json.loads(done.stdout)["ran"] == 6
+def test_two_ranks(expected, torchrun, tmp_path):
+    assert torchrun(*SWEEP, "--out", tmp_path, "--json").json()["ran"] == 6
     pd.testing.assert_frame_equal(rows(tmp_path), expected, check_exact=True)
 
 

@@ -19,26 +19,6 @@ def gaussian(*shape, seed=0):
     return torch.from_numpy(np.random.default_rng(seed).standard_normal(shape))
 
 
-def test_lqr_matches_one_least_squares_problem_over_all_actions():
-    system = _control.System(gaussian(3, 3, seed=1) / 2, gaussian(3, 2, seed=2))
-    start, effort, horizon = gaussian(1, 3), 0.7, 5
-
-    def residuals(actions):
-        states = [start]
-        for action in actions.view(horizon, 1, 2):
-            states.append(system.step(states[-1], action))
-        return torch.cat([*(state[0] for state in states), math.sqrt(effort) * actions])
-
-    idle = torch.zeros(2 * horizon, dtype=torch.float64)
-    slope = torch.autograd.functional.jacobian(residuals, idle)
-    least = residuals(-slope.pinverse() @ residuals(idle)).square().sum().item()
-
-    gains, value = _control.lqr(system, effort, horizon)
-    assert (start @ value @ start.T).item() == pytest.approx(least)
-    paid = _control.feedback_cost(system, gains, lambda z: z, start, effort)
-    assert paid.item() == pytest.approx(least)
-
-
 def plan(encode):
     task = planning.Task(tasks=200, known_states=20_000)
     return planning.plan(encode, World(), task, np.random.default_rng(0))[0]

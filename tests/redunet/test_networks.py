@@ -100,16 +100,13 @@ def test_float32_matches_the_plain_loop(sharpness):
     np.testing.assert_allclose(network.transform(new.float()), expected, atol=1e-4)
 
 
-def test_threads_and_batches_give_the_same_features():
+def test_threads_and_batches_give_the_same_features(set_threads):
     x, y, new = clusters(100, 8, 3)
-    network, threads = LAReduNet(4, sharpness=5), torch.get_num_threads()
+    network = LAReduNet(4, sharpness=5)
     whole = network.fit(x, y).transform(new)
-    torch.set_num_threads(3)
-    try:
-        network.fit(x, y)
-        parts = [network.transform(part) for part in np.split(new, [1, 8])]
-    finally:
-        torch.set_num_threads(threads)
+    set_threads(3)
+    network.fit(x, y)
+    parts = [network.transform(part) for part in np.split(new, [1, 8])]
     np.testing.assert_allclose(np.concatenate(parts), whole, atol=1e-12)
 
 

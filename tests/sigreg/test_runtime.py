@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-import torch
 from torch.utils.data import DataLoader
 
 import lejepa
@@ -23,14 +22,12 @@ def score(_=None):
 
 
 @pytest.fixture
-def expected():
+def expected(set_threads):
     """The result on one thread. The test then runs on three."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
+    set_threads(1)
     results = score()
-    torch.set_num_threads(3)
-    yield results
-    torch.set_num_threads(before)
+    set_threads(3)
+    return results
 
 
 def test_concurrent_callers_on_several_threads_each(expected):

@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 from unittest import mock
 
 import numpy as np
@@ -118,26 +116,10 @@ def test_embed_finds_the_columns_of_training_by_name(cli, tmp_path, observed):
     np.testing.assert_array_equal(np.load(tmp_path / "x.npy"), np.load(tmp_path / "turned.npy"))
 
 
-def test_torchrun_gives_the_result_of_one_process(cli, tmp_path):
+def test_torchrun_gives_the_result_of_one_process(cli, torchrun, tmp_path):
     # Adam, because SOAP's first eigenvectors amplify rounding.
-    command = ["train", "--world", "banana", "--set", "optimizer=adamw", "--json", *map(str, QUICK)]
+    command = ["train", "--world", "banana", "--set", "optimizer=adamw", "--json", *QUICK]
     alone = cli(*command, "--out", tmp_path / "alone").json()
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
-    launched = subprocess.run(
-        [
-            *torchrun,
-            "--local-addr=127.0.0.1",
-            "-m",
-            "lejepa",
-            *command,
-            "--out",
-            tmp_path / "shared",
-        ],
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    assert launched.returncode == 0, launched.stderr
-    shared = json.loads(launched.stdout)
+    shared = torchrun(*command, "--out", tmp_path / "shared").json()
     assert shared["history"]["loss"] == pytest.approx(alone["history"]["loss"], rel=1e-3)
     assert shared["recovery"] == pytest.approx(alone["recovery"], rel=1e-2)
