@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import lejepa
 from checks._sampling import examples, normal, orthogonal, rngs, seeds
 from checks._tolerance import ROUNDING, STANDARD_ERRORS, assert_mean, assert_rounds_to
-from lejepa._losses.objectives import _RIDGE
+from lejepa._losses.formulas import RIDGE
 from lejepa.worlds import World
 
 dims = st.integers(1, 6)
@@ -27,7 +27,7 @@ def pooled_covariance(h):
 def ridge_effect(h):
     """The most that the ridge adds to whitened alignment: ridge·tr(T⁻¹·diag T)/N."""
     total = pooled_covariance(h)
-    return _RIDGE * float((total.inverse().diagonal() * total.diagonal()).mean()) + ROUNDING
+    return RIDGE * float((total.inverse().diagonal() * total.diagonal()).mean()) + ROUNDING
 
 
 @given(rngs, view_counts, dims)
@@ -60,6 +60,19 @@ def test_lejepa_is_a_convex_mix(rng, seed, lamb):
     alignment = (h[1] - h[0]).square().sum(1).mean() / (4 * 3)
     expected = lamb * lejepa.SIGReg(seed=seed)(h) + (1 - lamb) * alignment
     assert_rounds_to(lejepa.LeJEPALoss(lamb, seed=seed)(h), expected)
+
+
+@given(rngs, view_counts, dims)
+def test_each_gradient_is_that_of_the_value(rng, views, dim):
+    h = correlated_views(rng, views, dim).requires_grad_()
+    for loss in (
+        lejepa.alignment_loss,
+        lejepa.whitened_alignment_loss,
+        lejepa.whitening_loss,
+        lambda h: lejepa.infonce_loss(h[:2], 0.7),
+    ):
+        # torch.func differentiates the value's operations, and autograd takes the closed form.
+        assert_rounds_to(torch.autograd.grad(loss(h), h)[0], torch.func.grad(loss)(h))
 
 
 def with_pmi_logits(z, rho):

@@ -6,6 +6,9 @@ from torch.autograd import forward_ad
 from torch.nn import functional
 
 import lejepa
+from benchmarks.losses import FORMULAS, infonce
+from lejepa._losses import blockwise
+from tests.sigreg.support import assert_near, value_and_gradient
 
 LOSSES = [
     lejepa.alignment_loss,
@@ -25,14 +28,15 @@ def test_alignment_of_two_views_is_a_quarter_of_the_mean_squared_step():
     assert lejepa.alignment_loss(h) == pytest.approx(step / 12)
 
 
-def test_whitened_alignment_does_not_reward_collapse():
-    h = views(1, 200, 2).repeat(2, 1, 1)
+@pytest.mark.parametrize(("width", "dtype"), [(2, torch.float64), (40, torch.float32)])
+def test_whitened_alignment_does_not_reward_collapse(width, dtype):
+    h = views(1, 200, width, dtype=dtype).repeat(3, 1, 1)
     assert lejepa.whitened_alignment_loss(h) < 1e-6
-    h[..., 1] = 3
+    h[..., 1] = 0.3
     h.requires_grad_()
     loss = lejepa.whitened_alignment_loss(h)
     loss.backward()
-    assert loss.item() == pytest.approx(0.5, abs=0.01)
+    assert loss.item() == pytest.approx(1 / width, rel=0.01)
     assert h.grad.isfinite().all()
 
 
@@ -51,13 +55,13 @@ def test_infonce_matches_its_definition_even_with_an_offset(sigma):
     assert lejepa.infonce_loss(h, sigma).item() == pytest.approx(expected.item(), rel=1e-5)
 
 
-def test_infonce_keeps_nothing_of_size_b_b_n():
+def test_infonce_keeps_nothing_of_size_b_b():
     sizes = []
     with torch.autograd.graph.saved_tensors_hooks(
         lambda x: sizes.append(x.numel()) or x, lambda x: x
     ):
         lejepa.infonce_loss(views(2, 64, 16).requires_grad_())
-    assert max(sizes) == 64 * 64
+    assert max(sizes) < 64 * 64
 
 
 @pytest.mark.parametrize("whitened", [False, True])
@@ -68,9 +72,47 @@ def test_lejepa_loss_is_the_convex_mix(whitened):
     assert lejepa.LeJEPALoss(0.3, whitened=whitened, seed=5)(h) == pytest.approx(expected)
 
 
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(blockwise, "_BLOCK_ELEMENTS", 20)
+    monkeypatch.setattr(blockwise, "_FEWEST_ROWS", 3)
+
+
+@pytest.mark.usefixtures("small_blocks")
 @pytest.mark.parametrize("loss", LOSSES)
-def test_gradients(loss):
-    assert torch.autograd.gradcheck(loss, views(2, 7, 3).requires_grad_())
+@pytest.mark.parametrize("samples", [4, 7])
+def test_first_and_second_derivatives(loss, samples):
+    h = views(2, samples, 3).requires_grad_()
+    assert torch.autograd.gradcheck(loss, h, check_batched_grad=True, check_forward_ad=True)
+    assert torch.autograd.gradgradcheck(loss, h)
+
+
+@pytest.mark.parametrize("formula", FORMULAS, ids=lambda formula: formula.__name__)
+@pytest.mark.parametrize("shape", [(2, 1500, 100), (5, 700, 130), (2, 80, 33)], ids=str)
+def test_blocks_match_the_plain_formula_and_float32_keeps_its_digits(formula, shape):
+    loss = getattr(lejepa, f"{formula.__name__}_loss")
+    h = (views(*shape) / 4 + views(*shape[1:]).flip(0) / 3)[: 2 if formula is infonce else None]
+    assert_near(value_and_gradient(loss, h), value_and_gradient(formula, h), 1e-7)
+    nearly_dependent = h / 100 + h[..., :1]
+    for x in h, nearly_dependent:
+        strided = (x + 100).float().mT.contiguous().mT
+        assert_near(
+            value_and_gradient(loss, strided), value_and_gradient(loss, strided.double()), 1e-4
+        )
+
+
+def test_infonce_of_one_pair_is_zero():
+    value, gradient = value_and_gradient(lejepa.infonce_loss, views(2, 1, 3))
+    assert not value
+    assert not gradient.any()
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_kept_graph_gives_the_same_gradient_again(loss):
+    h = views(2, 9, 3).requires_grad_()
+    value = loss(h)
+    assert torch.equal(*(torch.autograd.grad(value, h, retain_graph=True)[0] for _ in range(2)))
+    assert torch.equal(h, views(2, 9, 3))
 
 
 @pytest.mark.parametrize("loss", LOSSES)
@@ -95,7 +137,8 @@ def test_half_precision_under_autocast_is_computed_in_float32(loss):
 
 
 @pytest.mark.parametrize("loss", [*LOSSES, lejepa.LeJEPALoss(0.1, seed=0)])
-def test_nan_and_bad_input(loss):
+def test_nan_meta_and_bad_input(loss):
+    assert loss(torch.empty(2, 9, 3, device="meta")).is_meta
     h = views(2, 9, 3)
     h[1, 2, 0] = math.nan
     assert loss(h).isnan()

@@ -16,7 +16,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 from lejepa._kernels import plain
-from lejepa._kernels.tracing import is_traced, is_transformed
+from lejepa._kernels.tracing import is_traced, is_transformed, needs_graph
 
 
 @functools.cache
@@ -97,14 +97,15 @@ def _backward(
     step: float,
     group: str | None,
     of_directions: bool,
+    overwrite: bool = False,
 ) -> list[Tensor]:
-    """The gradient in h and, if asked for, in the directions."""
+    """The gradient in h and, if asked for, in the directions. `overwrite` gives up x."""
     # Every rank holds the same loss, so the all-reduce's gradient is a product with their number.
     # DistributedDataParallel's average takes that factor out again.
     ranks = 1 if group is None else _size(group)
     scale = (grad.item() if grad.is_cpu else grad) * (2 * ranks * _unit(x, slope, group))
     kernels = backend(h.device)
-    grad_x = kernels.gradient(x, slope, step, scale)
+    grad_x = kernels.gradient(x, slope, step, scale, x if overwrite else x.new_empty(x.shape))
     grads = [kernels.matmul(grad_x, directions, True)]
     if of_directions:
         grads.append(plain.matmul(h.flatten(0, -2).T, grad_x.flatten(0, -2)))
@@ -123,8 +124,7 @@ def _save(ctx: Any, inputs: tuple[Any, ...], x: Tensor, slope: Tensor) -> None:
 def _differentiate(ctx: Any, grad: Tensor, *_: Any) -> tuple[Tensor | None, ...]:
     h, directions, target, weights, x, slope = ctx.saved_tensors
     of_h, of_directions = ctx.needs_input_grad[:2]
-    if torch.is_grad_enabled() or not torch._C._has_storage(grad):
-        # Second derivatives and batched gradients need a graph of ordinary operators.
+    if needs_graph(grad):
         create_graph = torch.is_grad_enabled()
         with torch.enable_grad():
             # Fresh views keep the derivatives partial, should one input depend on the other.
@@ -134,8 +134,13 @@ def _differentiate(ctx: Any, grad: Tensor, *_: Any) -> tuple[Tensor | None, ...]
         inputs = (h, directions)[: 1 + of_directions]
         grads = list(torch.autograd.grad(value, inputs, grad, create_graph=create_graph))
     else:
-        run = _backward_op if is_traced(grad) else _backward
-        grads = run(grad, h, directions, x, slope, ctx.step, ctx.group, of_directions)
+        arguments = grad, h, directions, x, slope, ctx.step, ctx.group, of_directions
+        if is_traced(grad):
+            grads = _backward_op(*arguments)
+        else:
+            # Unless the graph is kept, this is the last use of the projections.
+            spent = ctx.owns_x and not torch._C._autograd._get_current_graph_task_keep_graph()
+            grads = _backward(*arguments, overwrite=spent and x.is_contiguous())
     return grads[0], grads[1] if of_directions else None, None, None, None, None
 
 
@@ -146,6 +151,7 @@ class _Distance(torch.autograd.Function):
     def forward(ctx: Any, *inputs: Any) -> Tensor:
         value, x, slope = _forward(backend(inputs[0].device), *inputs)
         _save(ctx, inputs, x, slope)
+        ctx.owns_x = True
         return value
 
     backward = staticmethod(_differentiate)
@@ -168,10 +174,17 @@ def _(h: Tensor, directions: Tensor, target: Tensor, *_: Any) -> tuple[Tensor, T
 def _set_up(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor, Tensor]) -> None:
     ctx.mark_non_differentiable(*output[1:])
     _save(ctx, inputs, *output[1:])
+    ctx.owns_x = False  # The operator returns it.
 
 
 _distance_op.register_autograd(_differentiate, setup_context=_set_up)
-_backward_op = torch.library.custom_op("lejepa::distance_backward", _backward, mutates_args=())
+_backward_op = torch.library.custom_op(
+    "lejepa::distance_backward",
+    _backward,
+    mutates_args=(),
+    schema="(Tensor grad, Tensor h, Tensor directions, Tensor x, Tensor slope, float step, "
+    "str? group, bool of_directions) -> Tensor[]",
+)
 
 
 @_backward_op.register_fake

@@ -1,6 +1,7 @@
 """The back end in plain PyTorch: any device, and differentiable any number of times."""
 
 import math
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 from torch import Tensor
@@ -20,8 +21,15 @@ def directions(key: Tensor, n: int, m: int, dtype: torch.dtype) -> Tensor:
     return torch.nn.functional.normalize(normal, dim=0)
 
 
+def without_autocast(x: Tensor) -> AbstractContextManager[object]:
+    """Entering torch's own context takes as long as a small operation, and fails on meta."""
+    kind = x.device.type
+    autocasting = not x.is_meta and torch.is_autocast_enabled(kind)
+    return torch.autocast(kind, enabled=False) if autocasting else nullcontext()
+
+
 def matmul(a: Tensor, b: Tensor, transposed: bool = False) -> Tensor:
-    with torch.autocast(a.device.type, enabled=False):
+    with without_autocast(a):
         return a @ (b.T if transposed else b)
 
 
@@ -37,11 +45,11 @@ def sums(x: Tensor, knots: int, step: float) -> Tensor:
     return torch.stack(waves, 1).unflatten(1, (2, knots))
 
 
-def gradient(x: Tensor, grad: Tensor, step: float, scale: Tensor | float) -> Tensor:
+def gradient(x: Tensor, grad: Tensor, step: float, scale: Tensor | float, out: Tensor) -> Tensor:
     views = stack_views(x)
     of_cos, of_sin = (grad * scale).to(x.dtype).unsqueeze(3).unbind(1)
-    out = torch.zeros_like(views)
+    total = torch.zeros_like(views)
     for k in range(1, grad.shape[2]):
         angle = views * (k * step)
-        out = out + (k * step) * (of_sin[:, k] * angle.cos() - of_cos[:, k] * angle.sin())
-    return out.view(x.shape)
+        total = total + (k * step) * (of_sin[:, k] * angle.cos() - of_cos[:, k] * angle.sin())
+    return out.copy_(total.view(x.shape))

@@ -21,3 +21,8 @@ def is_transformed() -> bool:
     return not torch.compiler.is_compiling() and (
         torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
     )
+
+
+def needs_graph(grad: Tensor) -> bool:
+    """Whether a backward pass is for second derivatives or for a batch of gradients."""
+    return torch.is_grad_enabled() or not torch._C._has_storage(grad)

@@ -3,17 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from lejepa._arguments import require_positive, require_share
 from lejepa._inputs import at_least_float32, require_float
-from lejepa._kernels.products import gram
+from lejepa._losses import formulas
 from lejepa._losses.sigreg import SIGReg
-
-# Share of each variance that is added before whitening, so that a collapsed direction stays finite.
-_RIDGE = 1e-9
 
 
 def alignment_loss(h: Tensor) -> Tensor:
@@ -24,8 +19,7 @@ def alignment_loss(h: Tensor) -> Tensor:
     Shape:
         h: (V, B, N) with V ≥ 2. The result is a scalar, in at least float32.
     """
-    h = _views(h)
-    return (h - h.mean(0)).square().mean()
+    return formulas.alignment(_views(h))
 
 
 def whitened_alignment_loss(h: Tensor) -> Tensor:
@@ -39,24 +33,12 @@ def whitened_alignment_loss(h: Tensor) -> Tensor:
         h: (V, B, N) with V ≥ 2 and B > N. The result is a scalar, in at least float32.
     """
     h = _views(h)
-    views, samples, features = h.shape
-    if samples <= features:
+    if h.shape[1] <= h.shape[2]:
         raise ValueError(
             f"whitened alignment needs more samples (axis 1) than features, and h has shape "
             f"{tuple(h.shape)}; use a larger batch, or alignment_loss"
         )
-    # float64 keeps the Cholesky factor sound when features are nearly dependent.
-    wide = h.double()
-    centres = wide.mean(0)
-    within = (wide - centres).flatten(0, 1)
-    between = centres - centres.mean(0)
-    scatter_within = _scatter(within)
-    variances = scatter_within.diagonal() + views * between.square().sum(0)
-    scatter_within = scatter_within + torch.diag(_RIDGE * variances + torch.finfo(h.dtype).tiny)
-    # Unlike `cholesky`, this neither waits for the device nor raises on NaN.
-    factor, _ = torch.linalg.cholesky_ex(scatter_within + views * _scatter(between))
-    share = torch.cholesky_solve(scatter_within, factor).trace() / features
-    return (share * (1 - 1 / (views * samples))).to(h.dtype)
+    return formulas.whitened_alignment(h)
 
 
 def whitening_loss(h: Tensor) -> Tensor:
@@ -72,16 +54,13 @@ def whitening_loss(h: Tensor) -> Tensor:
             f"h must have shape (..., samples, features) with at least 2 samples, "
             f"not {tuple(h.shape)}"
         )
-    rows = at_least_float32(h).flatten(0, -2)
-    rows = rows - rows.mean(0)
-    covariance = _scatter(rows) / (len(rows) - 1)
-    return (covariance - torch.eye(len(covariance), device=h.device)).square().mean()
+    return formulas.whitening(at_least_float32(h).reshape(1, -1, h.shape[-1]))
 
 
 def infonce_loss(h: Tensor, sigma: float = 1.0) -> Tensor:
     """Symmetric cross-entropy on the logits −‖hᵢ − h′ⱼ‖²/(2σ²), with matching rows as positives.
 
-    It holds B × B numbers, whatever N is.
+    On a CPU it holds the logits of a few rows at a time, and elsewhere B × B numbers.
 
     Shape:
         h: (2, B, N). The result is a scalar, in at least float32.
@@ -92,13 +71,7 @@ def infonce_loss(h: Tensor, sigma: float = 1.0) -> Tensor:
         raise ValueError(
             f"InfoNCE needs exactly 2 views on axis 0, and h has shape {tuple(h.shape)}"
         )
-    # Centring moves no distance, and keeps an offset from cancelling in the expanded square.
-    first, second = (h - h.detach().mean((0, 1))) / sigma
-    with torch.autocast(h.device.type, enabled=False):
-        logits = first @ second.T
-    logits = logits - first.square().sum(1, keepdim=True) / 2 - second.square().sum(1) / 2
-    forward, backward = (functional.log_softmax(logits, axis).diagonal() for axis in (1, 0))
-    return -(forward + backward).mean() / 2
+    return formulas.infonce(h if sigma == 1 else (h - h.detach().mean((0, 1))) / sigma)
 
 
 class LeJEPALoss(nn.Module):
@@ -144,9 +117,3 @@ def _views(h: Tensor) -> Tensor:
             f"axis, not {tuple(h.shape)}"
         )
     return at_least_float32(h)
-
-
-def _scatter(rows: Tensor) -> Tensor:
-    with torch.autocast(rows.device.type, enabled=False):
-        # `gram` is tuned for wide work on a CPU.
-        return gram(rows.T) if rows.is_cpu and rows.shape[1] >= 32 else rows.T @ rows

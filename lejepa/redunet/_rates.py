@@ -9,6 +9,7 @@ from torch import Tensor
 
 from lejepa._arguments import require_choice, require_positive
 from lejepa._inputs import Array, as_matrix, at_least_float32, require_finite
+from lejepa._kernels.plain import without_autocast
 from lejepa.redunet._moments import FORMS, LabelledMoments, Moments, Rate
 
 
@@ -29,7 +30,7 @@ def coding_rate(z: Array, eps2: float = 0.1, *, form: str = "plain") -> Tensor:
     Shape: z is (m, d). The result is a scalar: float64 for float64 input and otherwise float32.
     """
     z, rate, dtype = _checked(z, eps2, form)
-    with torch.autocast(z.device.type, enabled=False):
+    with without_autocast(z):
         return Moments.of(z, [len(z)], rate).rates()[0].to(dtype)
 
 
@@ -45,7 +46,7 @@ def rate_reduction(
     """
     z, rate, dtype = _checked(z, eps2, form)
     order, counts = group_by_label(labels, len(z))
-    with torch.autocast(z.device.type, enabled=False):
+    with without_autocast(z):
         by_class = z.index_select(0, order.to(z.device))
         return LabelledMoments.of(by_class, counts, rate, Moments).rate_reduction().to(dtype)
 

@@ -124,6 +124,15 @@ def test_first_and_second_derivatives():
     assert torch.autograd.gradgradcheck(lambda h: SIGReg(n_slices=3, seed=0)(h), h, fast_mode=True)
 
 
+def test_a_kept_graph_gives_the_same_gradient_again():
+    h = normal(2, 40, 5).requires_grad_()
+    value = SIGReg(seed=0)(h)
+    first, *later = (
+        torch.autograd.grad(value, h, retain_graph=keep)[0] for keep in (True, True, False)
+    )
+    assert all(torch.equal(first, gradient) for gradient in later)
+
+
 def test_directions_that_depend_on_the_embedding():
     h = normal(6, 3, dtype=torch.float64).requires_grad_()
     expected = torch.autograd.grad(Formula(dtype=torch.float64)(h, h[:2].T), h)
