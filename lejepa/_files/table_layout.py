@@ -61,7 +61,7 @@ def read_layout(path: Path) -> Layout:
     columns = [[row[j] for row in body if j < len(row) and row[j]] for j in range(width)]
     numeric = [2 * _count(_MEANT_AS_NUMBER, c) > len(c) or _has_decimals(c) for c in columns]
     numbers = [cell for j in range(width) if numeric[j] for cell in columns[j]]
-    all_whole = _count(_WHOLE, numbers) == len(numbers)
+    all_whole = all(map(_WHOLE.fullmatch, numbers))
 
     start = next(
         (
@@ -112,14 +112,14 @@ def _split(lines: list[str], separator: str) -> list[Row]:
 
 
 def _trimmed(cells: Row) -> Row:
-    row = [cell.strip() for cell in cells]
+    row = list(map(str.strip, cells))
     while row and not row[-1]:
         row.pop()
     return row
 
 
 def _count(pattern: re.Pattern[str], cells: Row) -> int:
-    return sum(pattern.fullmatch(cell) is not None for cell in cells)
+    return sum(map(bool, map(pattern.fullmatch, cells)))
 
 
 def _has_decimals(cells: Row) -> bool:
@@ -170,7 +170,7 @@ def _numbers_are_names(row: Row, numeric: list[bool], all_whole: bool) -> bool |
 
 def _decimal_mark(path: Path, separator: str, numbers: Row) -> str:
     commas = [cell for cell in numbers if "," in cell]
-    if len(commas) <= sum("." in cell for cell in numbers):
+    if not commas or len(commas) <= sum("." in cell for cell in numbers):
         return "."
     if separator != ";" and _count(re.compile(r"-?[1-9]\d{0,2},\d{3}"), commas) == len(commas):
         raise ValueError(
