@@ -60,3 +60,10 @@ def test_products_keep_float32_precision(setting, request):
     with torch.autocast("cpu", enabled=setting == "autocast"):
         result = gram(a)
     torch.testing.assert_close(result, (a.double() @ a.double().T).float(), atol=1e-4, rtol=0)
+
+
+def test_the_gradient_of_a_large_gram_matrix():
+    a = torch.tensor(reference.pair(520, 300)[0], requires_grad=True)
+    weights = torch.tensor(reference.pair(520, 520, seed=1)[0])
+    ours, plain = (torch.autograd.grad(x, a, weights) for x in (gram(a), a @ a.T))
+    torch.testing.assert_close(ours, plain)

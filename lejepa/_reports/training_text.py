@@ -21,8 +21,7 @@ def verdict(run: Run) -> str:
 
 def figures(run: Run) -> list[tuple[str, str, str]]:
     """The name, value and meaning of each headline figure of a run in a world."""
-    if not run.recovery:
-        return []
+    assert run.recovery
     rows = [
         (
             "R² (h → z)",

@@ -91,6 +91,14 @@ def test_averaging_returns_the_mean_of_the_last_weights():
     torch.testing.assert_close(trajectory(0.5)[-1], trajectory(0.0)[-3:].mean(0))
 
 
+def test_a_users_module_trains_in_a_world():
+    network = torch.nn.Linear(4, 4)
+    before = network.weight.clone()
+    run = lejepa.train("coupling", dim=4, encoder=network, **QUICK)
+    assert run.encoder.network is network
+    assert (network.weight != before).all()
+
+
 def test_non_gaussian_latents_get_no_certificate():
     run = lejepa.train(World("banana", latent="laplace"), **QUICK)
     assert run.recovery
