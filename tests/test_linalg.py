@@ -62,8 +62,10 @@ def test_products_keep_float32_precision(setting, request):
     torch.testing.assert_close(result, (a.double() @ a.double().T).float(), atol=1e-4, rtol=0)
 
 
-def test_the_gradient_of_a_large_gram_matrix():
-    a = torch.tensor(reference.pair(520, 300)[0], requires_grad=True)
-    weights = torch.tensor(reference.pair(520, 520, seed=1)[0])
+@pytest.mark.parametrize(("size", "depth"), [(520, 300), (520, 4200), (3, 4200)])
+def test_a_large_gram_matrix_and_its_gradient(size, depth):
+    a = torch.tensor(reference.pair(depth, size)[0], requires_grad=True).T
+    weights = torch.tensor(reference.pair(size, size, seed=1)[0])
+    torch.testing.assert_close(gram(a), a @ a.T)
     ours, plain = (torch.autograd.grad(x, a, weights) for x in (gram(a), a @ a.T))
     torch.testing.assert_close(ours, plain)

@@ -1,5 +1,6 @@
 """Matrix products of any shape, on any device, by the fastest of torch's own routines."""
 
+from functools import reduce
 from typing import Any
 
 import torch
@@ -10,6 +11,7 @@ from lejepa._kernels.tracing import is_traced, is_transformed
 
 # Below this many multiplications, setting up oneDNN costs more than it saves.
 _ONEDNN_MIN_WORK = 1 << 21
+_DEEPEST = 2048
 
 
 def inner_products(a: Tensor, b: Tensor) -> Tensor:
@@ -77,6 +79,9 @@ def _strips(size: int, depth: int) -> list[slice]:
 
 def upper_gram(a: Tensor) -> Tensor:
     """a·aᵀ down to the diagonal blocks of `_strips`, and zero below them."""
+    if a.shape[1] > 2 * _DEEPEST and a.is_cpu and not a.is_contiguous():
+        # oneDNN would copy all of a first.
+        return reduce(Tensor.add_, map(upper_gram, a.split(_DEEPEST, 1)))
     strips = _strips(*a.shape)
     if len(strips) == 1:
         return inner_products(a, a)

@@ -14,6 +14,10 @@ from lejepa.redunet._operators import LayerMoments, Operators
 from lejepa.redunet._soft_membership import soft_membership
 from lejepa.redunet._steps import Rule, Step
 
+_BLOCK_BYTES = 1 << 22
+# A block reads every matrix of the layer, which fewer rows would not repay.
+_FEWEST_ROWS = 3072
+
 
 @dataclass(frozen=True)
 class Layer:
@@ -51,9 +55,9 @@ def construct(
     objective = [float(moments.rate_reduction())]
     while len(layers) < max_layers:
         expansion, compression = Operators.of(moments.whole), Operators.of(moments.classes)
-        field = Field(z, expansion, compression, labels)
+        fields = [Field(z[rows], expansion, compression, labels[rows]) for rows in _blocks(z)]
         for step in rule.trials(moments.classes):
-            moved = step.move(field, earlier)
+            moved = _move(step, fields, earlier)
             moments = LabelledMoments.of(moved, counts, rate, LayerMoments)
             value = float(moments.rate_reduction())
             if rule.accepts(value - objective[-1]):
@@ -75,6 +79,28 @@ def propagate(
     earlier = z
     yield z
     for layer in layers:
-        pi = soft_membership(z, layer.compression, sharpness) if labels is None else labels
-        earlier, z = z, layer.step.move(Field(z, layer.expansion, layer.compression, pi), earlier)
+        earlier, z = z, _move(layer.step, _fields(z, layer, sharpness, labels), earlier)
         yield z
+
+
+def _fields(z: Tensor, layer: Layer, sharpness: Tensor, labels: Tensor | None) -> Iterator[Field]:
+    for rows in _blocks(z):
+        block = z[rows]
+        pi = (
+            soft_membership(block, layer.compression, sharpness) if labels is None else labels[rows]
+        )
+        yield Field(block, layer.expansion, layer.compression, pi)
+
+
+def _blocks(z: Tensor) -> list[slice]:
+    """Runs of rows whose temporaries reuse memory, where those of all rows would map it anew."""
+    count = -(-len(z) // max(_BLOCK_BYTES // z[0].nbytes, _FEWEST_ROWS))
+    return [slice(len(z) * i // count, len(z) * (i + 1) // count) for i in range(count)]
+
+
+def _move(step: Step, fields: Iterable[Field], earlier: Tensor) -> Tensor:
+    """Each block's rows after the step."""
+    moved = torch.empty_like(earlier)
+    for rows, field in zip(_blocks(earlier), fields, strict=True):
+        moved[rows] = step.move(field, earlier[rows])
+    return moved

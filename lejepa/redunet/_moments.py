@@ -74,7 +74,8 @@ class Moments:
 
     @staticmethod
     def grams(z: Tensor, counts: list[int]) -> Tensor:
-        return torch.stack([gram(group.T) for group in z.split(counts)])
+        # The gradient of `split` is a copy.
+        return torch.stack([gram(group.T) for group in (z.split(counts) if counts[1:] else [z])])
 
     eigenvalues = staticmethod(torch.linalg.eigvalsh)
 

@@ -69,6 +69,6 @@ def _checked(z: Array, eps2: float, form: str) -> tuple[Tensor, Rate, torch.dtyp
     require_positive(eps2=eps2)
     require_choice("form", form, FORMS)
     rate, dtype = Rate(form, eps2, z.shape[1]), z.dtype
-    if rate.exceeds_float32(float(z.detach().square().sum()) / len(z)):
+    if rate.exceeds_float32(float(torch.linalg.vector_norm(z.detach())) ** 2 / len(z)):
         z = z.double()
     return z, rate, dtype

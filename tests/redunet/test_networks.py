@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 from lejepa._kernels.launch import in_parallel
-from lejepa.redunet import ARReduNet, LAReduNet, ReduNet, rate_reduction
+from lejepa.redunet import ARReduNet, LAReduNet, ReduNet, _layers, rate_reduction
 from tests.redunet import reference
 
 NETWORKS = [ReduNet, ARReduNet, LAReduNet]
@@ -100,11 +100,13 @@ def test_float32_matches_the_plain_loop(sharpness):
     np.testing.assert_allclose(network.transform(new.float()), expected, atol=1e-4)
 
 
-def test_threads_and_batches_give_the_same_features(set_threads):
+def test_threads_blocks_and_batches_give_the_same_features(set_threads, monkeypatch):
     x, y, new = clusters(100, 8, 3)
     network = LAReduNet(4, sharpness=5)
     whole = network.fit(x, y).transform(new)
     set_threads(3)
+    monkeypatch.setattr(_layers, "_BLOCK_BYTES", 0)
+    monkeypatch.setattr(_layers, "_FEWEST_ROWS", 30)
     network.fit(x, y)
     parts = [network.transform(part) for part in np.split(new, [1, 8])]
     np.testing.assert_allclose(np.concatenate(parts), whole, atol=1e-12)
