@@ -76,8 +76,10 @@ FUNCTIONS = {
     "collect": on_models(lambda a, b, batches: similarity.collect(a, batches)),
     "stitch": on_models(lambda a, b, batches: similarity.stitch(a, b, "1", "1", batches, batches)),
     "save_redunet, load_redunet (with a fit on 300 rows)": stored_network,
-    "coding_rate": trained(lambda h: redunet.coding_rate(h[0])),
-    "rate_reduction": lambda h, z, y: trained(lambda h: redunet.rate_reduction(h[0], y))(h, z, y),
+    "coding_rate": lambda h, z, y: trained(redunet.coding_rate)(h[0], z, y),
+    "rate_reduction": lambda h, z, y: trained(partial(redunet.rate_reduction, labels=y))(
+        h[0], z, y
+    ),
     **{
         f"{kind}, 3 layers": lambda *data, kind=kind: network(getattr(redunet, kind))(*data)
         for kind in ("ReduNet", "ARReduNet", "LAReduNet")
