@@ -30,7 +30,8 @@ def test_few_pairs_keep_the_weights_from_before_overfitting():
     rng = np.random.default_rng(0)
     z = World().sample(1000, rng).numpy()
     x = np.concatenate((z, rng.standard_normal((2, 1000, 10))), 2)
-    job, weights = PairsJob(tuple(x), dim=2, steps=300, lr=0.03), []
+    options = {"dim": 2, "steps": 300, "lr": 0.03}
+    job, weights = PairsJob(tuple(x), **options), []
 
     def record(_):
         weights.append(nn.utils.parameters_to_vector(job.encoder.parameters()))
@@ -41,8 +42,9 @@ def test_few_pairs_keep_the_weights_from_before_overfitting():
     assert best < 300
     assert torch.equal(weights[-1], weights[best - 1])
     fresh = rng.standard_normal((2000, 12))
-    # Rounding alone moves this between 0.84 and 0.98, as the seed does.
-    assert lejepa.recovery(fresh[:, :2], embed(run, fresh)).r2_hz > 0.8
+    # Rounding alone moves one run between 0.84 and 0.98, as the seed does.
+    runs = [run, *(lejepa.train(pairs=tuple(x), seed=seed, **options) for seed in range(1, 5))]
+    assert np.median([lejepa.recovery(fresh[:, :2], embed(r, fresh)).r2_hz for r in runs]) > 0.9
     assert run.certificate is None
 
 
