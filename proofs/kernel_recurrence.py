@@ -68,7 +68,7 @@ def derive_backward_pass():
         "The compiled kernel, with dθ/dx = Δ",
         STEP * slope.subs(zip(a + b, grads, strict=True)).subs(theta, STEP * POINT),
         cpu.gradient(
-            _point(), torch.tensor(grads).double().view(1, 2, 4, 1), float(STEP), 1.0, _point()
+            _point(), torch.tensor(grads).double().view(1, 2, 4, 1), float(STEP), 1.0, False
         ),
     )
 

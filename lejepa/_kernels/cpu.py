@@ -152,9 +152,10 @@ def sums(x: Tensor, knots: int, step: float) -> Tensor:
     return out if parts == 1 else out.view(views, parts, 2, knots, slices).sum(1)
 
 
-def gradient(x: Tensor, grad: Tensor, step: float, scale: float, out: Tensor) -> Tensor:
+def gradient(x: Tensor, grad: Tensor, step: float, scale: float, overwrite: bool) -> Tensor:
     x, grad = x.contiguous(), grad.contiguous()
     tasks, grain, sizes = _plan(x.shape, x.itemsize)
+    out = x if overwrite else allocate(x.shape, x.dtype)
     addresses = x.data_ptr(), grad.data_ptr(), out.data_ptr()
     _gradient(x.dtype, tasks, grain, *addresses, *sizes, grad.shape[2], step, scale)
     return out

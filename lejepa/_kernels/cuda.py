@@ -150,10 +150,13 @@ def sums(x: Tensor, knots: int, step: float) -> Tensor:
     return out.sum(1)
 
 
-def gradient(x: Tensor, grad: Tensor, step: float, scale: Tensor | float, out: Tensor) -> Tensor:
+def gradient(
+    x: Tensor, grad: Tensor, step: float, scale: Tensor | float, overwrite: bool
+) -> Tensor:
     x = x.contiguous()
     (views, _, knots, slices), samples = grad.shape, x.shape[-2]
     scaled = torch.mul(grad, scale, out=x.new_empty(grad.shape))
+    out = x if overwrite else torch.empty_like(x)
     parts = max(1, triton.cdiv(samples, _ROWS.value))
     grid = (views * parts * triton.cdiv(slices, _COLUMNS.value),)
     _launch(_gradient, grid, x, scaled, out, samples, slices, parts, knots, step)

@@ -105,7 +105,7 @@ def _backward(
     ranks = 1 if group is None else _size(group)
     scale = (grad.item() if grad.is_cpu else grad) * (2 * ranks * _unit(x, slope, group))
     kernels = backend(h.device)
-    grad_x = kernels.gradient(x, slope, step, scale, x if overwrite else x.new_empty(x.shape))
+    grad_x = kernels.gradient(x, slope, step, scale, overwrite)
     grads = [kernels.matmul(grad_x, directions, True)]
     if of_directions:
         grads.append(plain.matmul(h.flatten(0, -2).T, grad_x.flatten(0, -2)))
@@ -140,7 +140,7 @@ def _differentiate(ctx: Any, grad: Tensor, *_: Any) -> tuple[Tensor | None, ...]
         else:
             # Unless the graph is kept, this is the last use of the projections.
             spent = ctx.owns_x and not torch._C._autograd._get_current_graph_task_keep_graph()
-            grads = _backward(*arguments, overwrite=spent and x.is_contiguous())
+            grads = _backward(*arguments, overwrite=spent)
     return grads[0], grads[1] if of_directions else None, None, None, None, None
 
 

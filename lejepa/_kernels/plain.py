@@ -45,11 +45,13 @@ def sums(x: Tensor, knots: int, step: float) -> Tensor:
     return torch.stack(waves, 1).unflatten(1, (2, knots))
 
 
-def gradient(x: Tensor, grad: Tensor, step: float, scale: Tensor | float, out: Tensor) -> Tensor:
+def gradient(
+    x: Tensor, grad: Tensor, step: float, scale: Tensor | float, overwrite: bool
+) -> Tensor:
     views = stack_views(x)
     of_cos, of_sin = (grad * scale).to(x.dtype).unsqueeze(3).unbind(1)
-    total = torch.zeros_like(views)
+    out = torch.zeros_like(views)
     for k in range(1, grad.shape[2]):
         angle = views * (k * step)
-        total = total + (k * step) * (of_sin[:, k] * angle.cos() - of_cos[:, k] * angle.sin())
-    return out.copy_(total.view(x.shape))
+        out = out + (k * step) * (of_sin[:, k] * angle.cos() - of_cos[:, k] * angle.sin())
+    return out.view(x.shape)

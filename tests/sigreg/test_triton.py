@@ -108,7 +108,7 @@ def test_compiles_for_hopper(samples, slices, knots, dtype, monkeypatch):
     monkeypatch.setattr(triton.runtime.driver, "_active", driver)
     monkeypatch.setattr(triton.JITFunction, "__getitem__", compile_only)
     x = cuda.directions(torch.tensor(0), samples, slices, dtype)
-    cuda.gradient(x, cuda.sums(x, knots, 0.1875), 0.1875, torch.tensor(1.0), x)
+    cuda.gradient(x, cuda.sums(x, knots, 0.1875), 0.1875, torch.tensor(1.0), True)
     assert len(compiled) == 3
     for kernel in compiled:
         assert kernel.asm["cubin"]
