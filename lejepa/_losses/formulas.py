@@ -67,11 +67,20 @@ def _whitened_alignment(h: Tensor) -> tuple[Tensor, ...]:
         within, whole = _scatters(h, mean, dtype)
         # Unlike `cholesky`, this neither waits for the device nor raises on NaN.
         factor, failed = torch.linalg.cholesky_ex(whole)
-        inverse = torch.cholesky_solve(torch.eye(features).to(whole), factor)
+        inverse = torch.cholesky_solve(torch.eye(features, dtype=dtype, device=h.device), factor)
         if dtype == torch.float32 and not failed and _is_well_conditioned(whole, inverse):
             break
-    factor = (1 - 1 / (views * samples)) / features
-    return (factor * inverse.ravel().dot(within.ravel())).to(h.dtype), mean, within, inverse
+    return (
+        (_trace_scale(h) * inverse.ravel().dot(within.ravel())).to(h.dtype),
+        mean,
+        within,
+        inverse,
+    )
+
+
+def _trace_scale(h: Tensor) -> float:
+    views, samples, features = h.shape
+    return (1 - 1 / (views * samples)) / features
 
 
 def _is_well_conditioned(scatter: Tensor, inverse: Tensor) -> bool:
@@ -97,11 +106,10 @@ def _scatters(h: Tensor, mean: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tens
 def _whitened_alignment_gradient(
     h: Tensor, scale: Tensor, mean: Tensor, within: Tensor, inverse: Tensor
 ) -> Tensor:
-    views, samples, features = h.shape
     of_whole = -times(times(inverse, within), inverse)
     of_within = inverse + of_whole
     of_ridge = torch.diag(RIDGE * of_within.diagonal())
-    scale = scale * (2 * (1 - 1 / (views * samples)) / features)
+    scale = scale * (2 * _trace_scale(h))
     slopes = [(slope + of_ridge).mul_(scale) for slope in (of_within, of_whole)]
 
     def gradient(block: Tensor) -> Tensor:

@@ -60,9 +60,7 @@ def recovery(z: Array, h: Array) -> Recovery:
     for held, fitted in zip(parts, leave_each_out(parts), strict=True):
         rotation, _ = procrustes_alignment(fitted.xy.T)
         latent_slope, embedding_slope = regression(fitted), regression(fitted.swapped())
-        errors = [
-            _rotation_error(held, rotation, offset) for offset in (0, _offset(fitted, rotation))
-        ]
+        errors = _rotation_errors(held, rotation, _offset(fitted, rotation))
         residuals = [
             _residual(held, fitted, latent_slope),
             _residual(held.swapped(), fitted.swapped(), embedding_slope),
@@ -113,12 +111,15 @@ def _residual(held: Covariances, fitted: Covariances, slope: Tensor) -> Tensor:
     return spread * (1 - 1 / held.rows) + bias.square().sum()
 
 
-def _rotation_error(held: Covariances, rotation: Tensor, offset: Tensor | float) -> Tensor:
-    """E‖h − offset − Qz‖² on the held rows.
+def _rotation_errors(held: Covariances, rotation: Tensor, offset: Tensor) -> list[Tensor]:
+    """E‖h − Qz‖² and E‖h − offset − Qz‖² on the held rows.
 
-    Padding z adds nothing to it, and padding h adds the part of z that Q drops.
+    Padding z adds nothing to them, and padding h adds the part of z that Q drops.
     """
     spread = held.xx.trace() + held.yy.trace() - 2 * (rotation.T * held.xy).sum()
-    mean_z, mean_h = held.mean_x, held.mean_y - offset
-    bias = mean_z.square().sum() + mean_h.square().sum() - 2 * mean_h @ rotation @ mean_z
-    return spread * (1 - 1 / held.rows) + bias
+    mean_z = held.mean_x
+    return [
+        spread * (1 - 1 / held.rows)
+        + (mean_z.square().sum() + mean_h.square().sum() - 2 * mean_h @ rotation @ mean_z)
+        for mean_h in (held.mean_y, held.mean_y - offset)
+    ]
