@@ -1,7 +1,7 @@
 """Show that `proofs/` and `checks/` bite: `python -m tools.mutants [WORD ...]`.
 
-Each mutation in mutants.toml puts one mathematical mistake into a temporary copy of the tree. The
-status is 0 only if the unmutated copy passes and every mistake is caught.
+Each mutation in tools/mutations/ puts one mathematical mistake into a temporary copy of the tree.
+The status is 0 only if the unmutated copy passes and every mistake is caught.
 """
 
 import argparse
@@ -51,8 +51,9 @@ class Mutation:
 
 
 def load() -> list[Mutation]:
-    entries = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
-    return [Mutation(**entry) for entry in entries["mutation"]]
+    files = sorted(Path(__file__).with_name("mutations").glob("*.toml"))
+    topics = [tomllib.loads(file.read_text("utf-8")) for file in files]
+    return [Mutation(**entry) for topic in topics for entry in topic["mutation"]]
 
 
 def first_failure(tree: Path, *targets: str) -> str | None:
