@@ -12,7 +12,7 @@ from checks._encoders import rhos
 from checks._sampling import examples, normal, rngs, seeds
 from checks._tolerance import RISK, assert_mean, assert_rounds_to
 from lejepa._metrics.hermite import hermite_basis
-from lejepa.worlds import MIXINGS, World, coupling
+from lejepa.worlds import OBSERVERS, World, coupling
 
 SAMPLES = 20_000
 # Shapes of the generalised normal law on either side of the Gaussian's 2.
@@ -29,13 +29,36 @@ def test_degree_d_has_correlation_rho_to_the_d(rng, rho, siblings):
     assert_mean(first[:, :, None] * second[:, None, :], expected)
 
 
-@given(rngs, seeds, st.sampled_from(MIXINGS))
+@examples(10)
+@given(rngs, st.lists(rhos, min_size=4, max_size=4), st.floats(-3, 3))
+def test_time_scales_and_turns_keep_the_gaussian_and_set_the_lag_covariance(rng, rho, turn):
+    z, z_next = World("twist", rho=rho, turn=turn).sample(SAMPLES, rng).double()
+    rotation = linalg.expm(np.kron(np.eye(2), [[0, -turn], [turn, 0]]))
+    assert_mean(z_next[:, :, None] * z[:, None, :], torch.from_numpy(np.diag(rho) @ rotation))
+    assert_mean(z_next[:, :, None] * z_next[:, None, :], torch.eye(4, dtype=torch.float64))
+
+
+@examples(10)
+@given(rngs, rhos, rhos, st.sampled_from(["gaussian", "uniform", "laplace"]))
+def test_actions_explain_a_steered_step_up_to_its_noise(rng, first, second, latent):
+    world = World(rho=(first, second), latent=latent, transition="steered", noise=0.1)
+    latents, actions = world.steps(SAMPLES, rng)
+    (z, z_next), rho = latents.double(), torch.tensor(world.rho)
+    assert_mean((z_next - rho * z - (3 - 3 * rho**2).sqrt() * actions).flatten() ** 2, 0.01)
+    assert_mean(z_next.flatten() ** 2, 1.01)
+
+
+@given(rngs, seeds, st.sampled_from(list(OBSERVERS)))
 def test_each_mixing_loses_nothing(rng, seed, mixing):
-    world = World(mixing, dim=6 if mixing == "coupling" else 2, seed=seed)
+    world = World(mixing, dim=6 if mixing in ("coupling", "twist") else 2, seed=seed)
     z = normal(rng, 16, world.dim)
     x = world.observe(z)
     if mixing == "coupling":
-        recovered = coupling(x, world.coupling_weights.double(), inverse=True)
+        recovered = coupling(x, OBSERVERS[mixing](world).weights.double(), inverse=True)
+    elif mixing == "twist":
+        turned = torch.view_as_complex(x.view(16, 3, 2))
+        rotated = torch.view_as_real(turned * torch.exp(-1j * turned.abs())).flatten(1)
+        recovered = rotated @ OBSERVERS[mixing](world).rotation.double().inverse()
     elif mixing == "spiral":
         turned = torch.view_as_complex(x)
         recovered = torch.view_as_real(turned * torch.exp(-1j * math.pi * turned.abs()))

@@ -1,4 +1,7 @@
+import json
 import math
+import pickle
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -6,7 +9,7 @@ import torch
 from scipy import special, stats
 
 from lejepa.encoders import MatchedEncoder
-from lejepa.worlds import World
+from lejepa.worlds import OBSERVERS, World
 
 
 def sample(world, count=200_000, **options):
@@ -28,7 +31,7 @@ def test_planar_mixings(mixing, z, x):
 
 def test_the_matched_encoder_can_undo_the_coupling_world():
     world, encoder = World("coupling", 6, layers=3), MatchedEncoder(6, 3)
-    weights = world.coupling_weights
+    weights = OBSERVERS["coupling"](world).weights
     torch.testing.assert_close(weights @ weights.mT, 4 * torch.eye(3).expand(3, 3, 3))
     for learned, true in zip(encoder.weights, weights, strict=True):
         learned.data.copy_(true)
@@ -66,6 +69,28 @@ def test_only_the_copula_step_keeps_laplace_latents_laplace(transition, kurtosis
     assert stats.kurtosis(z_next, None) == pytest.approx(kurtosis, abs=0.25)
 
 
+def test_uniform_latents():
+    z = sample(World(latent="uniform"), 20_000)[0].ravel()
+    assert stats.kstest(z, stats.uniform(-(3**0.5), 12**0.5).cdf).pvalue > 1e-3
+
+
+def test_a_world_survives_json_and_pickling():
+    world = World("twist", rho=np.array([0.9, 0.8, 0.7, 0.6]), transition="steered", turn=0.3)
+    assert (world.dim, world.action_dim, world.observation_shape) == (4, 4, (4,))
+    assert World(**json.loads(json.dumps(asdict(world)))) == world
+    assert pickle.loads(pickle.dumps(world)) == world
+
+
+def test_a_users_observer_may_have_any_shape():
+    world = World(dim=3, observer=lambda z: z[:, :, None] * z[:, None, :])
+    assert replace(world, rho=0.5).observe(torch.ones(2, 5, 3)).shape == (2, 5, 3, 3)
+    stored = World(**json.loads(json.dumps(asdict(world))))
+    with pytest.raises(ValueError, match="needs its observer"):
+        stored.observe(torch.ones(3))
+    with pytest.raises(ValueError, match="a row for each latent"):
+        replace(stored, observer=lambda z: z.sum(1)).observe(torch.ones(5, 3))
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -78,6 +103,13 @@ def test_only_the_copula_step_keeps_laplace_latents_laplace(transition, kurtosis
         ({"mixing": "coupling", "dim": 3}, "even"),
         ({"latent": "gennorm"}, "needs alpha"),
         ({"latent": "gennorm", "alpha": 0}, "alpha must"),
+        ({"rho": (0.9, 1.0)}, "rho must lie"),
+        ({"rho": (0.9, 0.8, 0.7), "dim": 2}, "rho has 3 values, and dim is 2"),
+        ({"turn": 30}, "turn must be an angle"),
+        ({"turn": 1, "dim": 3, "observer": torch.tanh}, "even dim"),
+        ({"noise": 0.1}, "only the steered"),
+        ({"twist": 2}, "only the twist"),
+        ({"mixing": "banana", "observer": torch.tanh}, "either the mixing"),
     ],
 )
 def test_refusals(options, cause):

@@ -15,8 +15,9 @@ from lejepa._experiments._trained import (
 )
 from lejepa._metrics.recovery import recovery
 from lejepa._training.evaluation import embed_latents
-from lejepa.worlds import MIXINGS, TRANSITIONS, World
+from lejepa.worlds import MIXINGS, World
 
+_TRANSITIONS = ("additive", "copula")
 _ALPHAS = [2.0**power for power in range(-3, 6)]
 # The banana is easy to undo at any α, so short runs show what each objective prefers.
 _SHORT: dict[str, Any] = {"steps": 1200, "batch_size": 384}
@@ -44,7 +45,7 @@ def cells(size: Size) -> list[Cell[Training]]:
             ),
         )
         for mixing, names, settings in _PARTS[size]
-        for step, alpha, name, seed in product(TRANSITIONS, alphas, names, planar_seeds(size))
+        for step, alpha, name, seed in product(_TRANSITIONS, alphas, names, planar_seeds(size))
     ]
 
 

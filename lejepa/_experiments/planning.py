@@ -94,7 +94,7 @@ def plan(
         for count in (task.known_states, task.known_states, task.tasks, task.tasks)
     )
     identity = torch.eye(world.dim, dtype=torch.float64)
-    system = _control.System(world.rho * identity, identity)
+    system = _control.System(torch.tensor(world.rhos, dtype=torch.float64) * identity, identity)
     # LQR steers to z = 0, and the planner is shown that state.
     target = encode(torch.zeros_like(known[:1]))
 

@@ -35,7 +35,7 @@ def embed_rows(encoder: Embedder, x: Tensor, progress: Progress | None = None) -
 
 def embed_latents(encoder: Embedder, world: World, z: Tensor) -> Tensor:
     """h = encoder ∘ g, on latents of shape (..., dim)."""
-    return embed_rows(encoder, world.observe(z.flatten(0, -2))).view(z.shape)
+    return embed_rows(encoder, world.observe(z.flatten(0, -2))).unflatten(0, z.shape[:-1])
 
 
 def held_out_latents(world: World, seed: int, count: int) -> Tensor:
@@ -47,9 +47,9 @@ def score_on_world(encoder: Embedder, world: World, seed: int) -> dict[str, Any]
     z = held_out_latents(world, seed, min(max(2**23 // world.dim, 10 * world.dim), 100_000))
     h = embed_latents(encoder, world, z)
     scores: dict[str, Any] = {"recovery": recovery(z[0], h[0])}
-    if world.shape == 2:
-        scores["certificate"] = certify(h[0], h[1], world.rho)
-        scores["certificate_with_latents"] = certify(h[0], h[1], world.rho, latents=(z[0], z[1]))
+    if world.is_ornstein_uhlenbeck and (rho := world.common_rho):
+        scores["certificate"] = certify(h[0], h[1], rho)
+        scores["certificate_with_latents"] = certify(h[0], h[1], rho, latents=(z[0], z[1]))
         if world.dim <= MAX_SPECTRUM_DIM:
             scores["spectrum"] = hermite_spectrum(
                 lambda z: embed_latents(encoder, world, z), world.dim
@@ -63,8 +63,8 @@ def monitor_world(world: World, seed: int, encoder: Embedder) -> dict[str, float
     h = embed_latents(encoder, world, z)
     score = recovery(z[0], h[0])
     figures = {"r2_hz": score.r2_hz, "centred_error": score.centred_error}
-    if world.shape == 2:
-        certificate = certify(h[0], h[1], world.rho, latents=(z[0], z[1]))
+    if world.is_ornstein_uhlenbeck and (rho := world.common_rho):
+        certificate = certify(h[0], h[1], rho, latents=(z[0], z[1]))
         figures |= {name: getattr(certificate, name) for name in ("bound", "sharp_bound", "upper")}
     return figures
 
