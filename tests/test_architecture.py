@@ -16,6 +16,7 @@ LAYERS = [
     {"_training"},
     {"worlds", "encoders"},
     {"_losses", "closed_forms", "_metrics", "similarity", "redunet"},
+    {"_episodes"},
     {"_kernels", "_linalg", "_inputs", "_arguments", "_versions"},
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}

@@ -1,11 +1,11 @@
 """safetensors files whose header holds, as JSON, a format version and whatever is no tensor."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
@@ -25,13 +25,34 @@ def write_tensors(
             raise OSError(str(error).rpartition("I/O error: ")[2]) from error
 
 
+# Takes a record of one format version to the next.
+Migration: TypeAlias = Callable[[dict[str, Any]], dict[str, Any]]
+
+
+def migrated(path: Path, record: dict[str, Any], migrations: Sequence[Migration]) -> dict[str, Any]:
+    """A stored record in the newest format. `migrations[i]` starts from version i + 1."""
+    found, newest = record.get("format_version"), len(migrations) + 1
+    if found not in range(1, newest + 1):
+        raise ValueError(
+            f"{path} has format {found}, and this version reads formats up to {newest}; "
+            "upgrade lejepa-companion"
+        )
+    for migrate in migrations[found - 1 :]:
+        record = migrate(record)
+    return record
+
+
 @dataclass(frozen=True)
 class TensorFormat:
-    """`key` names the header's entry, and `content` says in a message what such a file holds."""
+    """`key` names the header's entry, and `content` says in a message what such a file holds.
+
+    `migrations` bring the header of each earlier version to the next.
+    """
 
     key: str
     version: int
     content: str
+    migrations: Sequence[Migration] = ()
 
     def write(self, path: Path, tensors: dict[str, Tensor], header: dict[str, Any]) -> None:
         write_tensors(path, tensors, {self.key: to_json({"format_version": self.version} | header)})
@@ -39,12 +60,8 @@ class TensorFormat:
     def read(self, path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
         with self.interpreting(path), safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {})[self.key])
-            if (found := header["format_version"]) == self.version:
-                return {name: file.get_tensor(name) for name in file.offset_keys()}, header
-        raise ValueError(
-            f"{path} has format {found}, and this version reads format {self.version}; "
-            "upgrade lejepa-companion"
-        )
+            tensors = {name: file.get_tensor(name) for name in file.offset_keys()}
+        return tensors, migrated(path, header, self.migrations)
 
     @contextmanager
     def interpreting(self, path: Path) -> Iterator[None]:

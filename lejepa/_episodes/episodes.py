@@ -1,0 +1,156 @@
+"""The one form that episodes take inside the package."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+import torch
+from torch import Tensor
+
+from lejepa._inputs import as_tensor
+
+Rows: TypeAlias = npt.NDArray[np.int64]
+
+
+class Steps(Protocol):
+    """An array with steps along its first axis. It may stay on disk until it is sliced."""
+
+    @property
+    def shape(self) -> Any: ...
+
+    def __getitem__(self, index: Any, /) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Window:
+    """`array[*prefix, start:stop]`, which is not read until it is sliced."""
+
+    array: Steps
+    start: int
+    stop: int
+    prefix: tuple[int, ...] = ()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.stop - self.start, *self.array.shape[len(self.prefix) + 1 :])
+
+    def __getitem__(self, steps: slice) -> Any:
+        first, last, _ = steps.indices(self.stop - self.start)
+        steps = slice(self.start + first, self.start + last)
+        return self.array[(*self.prefix, steps) if self.prefix else steps]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Episodes:
+    """Episodes of any lengths, in memory or on disk.
+
+    A segment is a run of consecutive steps. An episode is one segment, or several if steps are
+    missing from it. Rows count the steps of all the segments, one after another.
+
+    Attributes:
+        name: what messages call these episodes.
+        segments: arrays of shape (steps, ...), with those of an episode together and in order.
+        ids: the episode of each segment, counting from 0.
+        labels: what the source calls each episode, if it names them.
+        step_labels: what the source calls the step of each row, if it names them.
+        columns: the names of the features, if the source is a table.
+    """
+
+    name: str
+    segments: Sequence[Steps]
+    ids: Rows
+    labels: npt.NDArray[Any] | None = None
+    step_labels: npt.NDArray[Any] | None = None
+    columns: list[str] | None = None
+
+    def __len__(self) -> int:
+        return int(self.ids[-1]) + 1
+
+    def __repr__(self) -> str:
+        return f"Episodes({len(self):,} episodes, {self.rows:,} steps of shape {self.shape})"
+
+    @cached_property
+    def lengths(self) -> Rows:
+        """The number of steps in each segment."""
+        return np.array([segment.shape[0] for segment in self.segments], np.int64)
+
+    @cached_property
+    def starts(self) -> Rows:
+        """The first row of each segment."""
+        return np.cumsum(self.lengths) - self.lengths
+
+    @property
+    def rows(self) -> int:
+        return int(self.lengths.sum())
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of one step. A lone number counts as a vector of one."""
+        return tuple(self.segments[0].shape[1:]) or (1,)
+
+    @property
+    def row_ids(self) -> Rows:
+        """The episode of each row."""
+        return np.repeat(self.ids, self.lengths)
+
+    def pair_rows(self, lag: int = 1) -> Rows:
+        """The rows r for which r + lag is a step of the same segment."""
+        ends = np.repeat(self.starts + self.lengths, self.lengths)
+        return np.flatnonzero(np.arange(self.rows) + lag < ends)
+
+    def read(
+        self, segment: int, start: int = 0, stop: int | None = None, *, finite: bool = True
+    ) -> Tensor:
+        """Steps of a segment, in their stored dtype. With `finite`, NaN is refused."""
+        steps = self._read(segment, slice(start, stop))
+        if finite:
+            self.require_finite(steps, int(self.starts[segment]) + start)
+        return steps
+
+    def tensor(self, *, finite: bool = True) -> Tensor:
+        """Every row, as one tensor of shape (rows, ...)."""
+        segments = [self._read(index, slice(None)) for index in range(len(self.segments))]
+        steps = segments[0] if len(segments) == 1 else torch.cat(segments)
+        if finite:
+            self.require_finite(steps)
+        return steps
+
+    def with_rows(self, rows: Steps, name: str) -> "Episodes":
+        """The same episodes and steps, holding other values."""
+        segments = windows(rows, self.starts, self.lengths)
+        return Episodes(name, segments, self.ids, self.labels, self.step_labels)
+
+    def place(self, row: int) -> str:
+        """A row in the user's words, such as "step 4 of episode 2"."""
+        episode = int(self.ids[np.searchsorted(self.starts, row, "right") - 1])
+        step = row - self.starts[np.searchsorted(self.ids, episode)]
+        if self.step_labels is not None:
+            step = self.step_labels[row]
+        return f"step {step} of episode {self.label(episode)}"
+
+    def label(self, episode: int) -> Any:
+        return episode if self.labels is None else self.labels[episode]
+
+    def require_finite(self, steps: Tensor, first_row: int = 0) -> None:
+        """Refuse NaN and infinity in `steps`, which are the rows from `first_row` on."""
+        if not steps.is_floating_point() or not len(steps):
+            return
+        if not all(end.isfinite() for end in steps.aminmax()):
+            row = first_row + int((~steps.isfinite()).flatten(1).any(1).nonzero()[0])
+            raise ValueError(
+                f"{self.name} holds NaN or infinity inside an episode, at {self.place(row)}; NaN "
+                "may only pad an episode's end, so split the episode there or drop it"
+            )
+
+    def _read(self, segment: int, steps: slice) -> Tensor:
+        values = as_tensor(self.name, self.segments[segment][steps], integers=True).detach()
+        return values[:, None] if values.ndim == 1 else values
+
+
+def windows(rows: Steps, starts: Rows, lengths: Rows) -> list[Steps]:
+    """The segments of a flat array, none of them read or copied."""
+    bounds = zip(starts.tolist(), (starts + lengths).tolist(), strict=True)
+    return [Window(rows, start, stop) for start, stop in bounds]

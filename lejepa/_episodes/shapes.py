@@ -1,0 +1,139 @@
+"""From users' arrays and lists to `Episodes`, without guessing what an axis means."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lejepa._episodes.episodes import Episodes, Steps, Window
+from lejepa._episodes.overlap import count_jumps, mean_square_gap
+from lejepa._inputs import as_tensor
+
+EpisodesLike: TypeAlias = Episodes | Steps | Sequence[Steps]
+
+# About this many values are read to see which axis the steps run along.
+_SAMPLE_VALUES = 1 << 21
+
+
+def as_episodes(name: str, x: EpisodesLike) -> Episodes:
+    """Episodes from an (E, T, ...) array, a list of (Tₑ, ...) arrays or one (T, features) array.
+
+    Steps that are wholly NaN at the end of an episode are padding, and are left out. The values
+    are not copied, and are checked as they are read.
+    """
+    if isinstance(x, Episodes):
+        return x
+    if isinstance(x, list | tuple):
+        segments = list(x)
+    elif len(shape := _shape(name, x)) == 2:
+        segments = [x]
+        _require_one_recording(name, x)
+    elif len(shape) > 2:
+        segments = split_episodes(x)
+        _require_steps_on_axis_1(name, x)
+    else:
+        raise ValueError(f"{name} must have shape (episodes, steps, features, ...), not {shape}")
+    whole = listed_episodes(name, segments)
+    lengths = [_unpadded_length(whole, index) for index in range(len(whole))]
+    if 0 in lengths:
+        raise ValueError(f"episode {lengths.index(0)} of {name} is all NaN; leave it out")
+    if not isinstance(x, list | tuple) and len(whole) > 1:
+        _require_no_zero_padding(whole)
+    trimmed = [Window(steps, 0, length) for steps, length in zip(segments, lengths, strict=True)]
+    return Episodes(name, trimmed, whole.ids)
+
+
+def split_episodes(x: Steps) -> list[Steps]:
+    """The episodes of an (E, T, ...) array, none of them read or copied."""
+    return [Window(x, 0, x.shape[1], (episode,)) for episode in range(x.shape[0])]
+
+
+def listed_episodes(name: str, segments: Sequence[Steps]) -> Episodes:
+    """Episodes exactly as they are listed, whose steps must all have one shape."""
+    if not segments:
+        raise ValueError(f"{name} holds no episodes")
+    shapes = [_shape(f"episode {index} of {name}", steps) for index, steps in enumerate(segments)]
+    for index, shape in enumerate(shapes):
+        if not shape or 0 in shape:
+            raise ValueError(f"episode {index} of {name} holds no steps: its shape is {shape}")
+        if shape[1:] != shapes[0][1:]:
+            raise ValueError(
+                f"the steps of {name} must have one shape, but episode 0 has {shapes[0][1:]} "
+                f"and episode {index} has {shape[1:]}"
+            )
+    return Episodes(name, segments, np.arange(len(segments)))
+
+
+def _shape(name: str, x: Any) -> tuple[int, ...]:
+    if not hasattr(x, "shape") or hasattr(x, "columns"):
+        raise TypeError(f"{name} must be a tensor or a NumPy array, not {type(x).__name__}")
+    return tuple(x.shape)
+
+
+def _unpadded_length(episodes: Episodes, segment: int) -> int:
+    stop, step = int(episodes.lengths[segment]), 1
+    while stop:
+        steps = episodes.read(segment, max(stop - step, 0), stop, finite=False)
+        real = ~steps.isnan().flatten(1).all(1)
+        if real.any():
+            return stop - len(steps) + int(real.nonzero()[-1]) + 1
+        stop, step = stop - len(steps), 256
+    return 0
+
+
+def _require_no_zero_padding(episodes: Episodes) -> None:
+    """Zeros that only ever fill the ends of episodes may be padding or a real resting state."""
+    length = int(episodes.lengths[0])
+    for index in range(len(episodes)):
+        if length > 2 and not episodes.read(index, length - 2, finite=False).any():
+            zero = ~episodes.read(index, finite=False).flatten(1).any(1)
+            if zero[0] or (zero[:-1] & ~zero[1:]).any() or math.prod(episodes.shape) == 1:
+                return
+            raise ValueError(
+                f"episode {index} of {episodes.name} is all zeros from step "
+                f"{int(zero.nonzero()[0])} on; if that is padding, pad with NaN or cut it off, and "
+                "if those steps are real, give the episodes as a list or with ep_len"
+            )
+
+
+def _require_steps_on_axis_1(name: str, x: Steps) -> None:
+    shape = tuple(x.shape)
+    if 0 in shape:
+        return
+    side = min(max(math.isqrt(_SAMPLE_VALUES // math.prod(shape[2:])), 4), 64)
+    corner = _values(name, x[:side, :side])
+    frames = corner.dtype == torch.uint8 and len(shape) == 4 and {1, 3} & {shape[1], shape[3]}
+    if min(shape[:2]) > 3:
+        corner = corner.flatten(2)
+        across = mean_square_gap(corner[1:], corner[:-1])
+        along = mean_square_gap(corner[:, 1:], corner[:, :-1])
+        # Episodes that all start from one state are close at first, so their ends must agree too.
+        if across < along / 2:
+            end = _values(name, x[:side, -side:]).flatten(2)
+            far = _values(name, x[-side:, -side:]).flatten(2)
+            across = mean_square_gap(end[1:], end[:-1])
+            frames = frames or across < min(along, mean_square_gap(end, far.flip(0))) / 2
+    if frames:
+        raise ValueError(
+            f"{name} has shape {shape} and must be (episodes, steps, ...), but its steps seem to "
+            "run along axis 0; swap the first two axes, or for one recording add a first axis of 1"
+        )
+
+
+def _require_one_recording(name: str, x: Steps) -> None:
+    if 0 in x.shape:
+        return
+    steps = _values(name, x[: _SAMPLE_VALUES // x.shape[1] + 2])
+    if jumps := count_jumps(steps[:-1], steps[1:]):
+        raise ValueError(
+            f"{name} has shape {tuple(x.shape)} and jumps at {jumps} steps, as episodes laid end "
+            "to end do; give them as (episodes, steps, features) or with ep_len, or for one "
+            "recording add a first axis of 1"
+        )
+
+
+def _values(name: str, x: Any) -> Tensor:
+    return as_tensor(name, x, integers=True).detach().cpu()
