@@ -35,9 +35,11 @@ class Ranks:
     def sum_gradients(self, parameters: Iterable[nn.Parameter]) -> None:
         if self.count > 1:
             gradients = [p.grad for p in parameters if p.grad is not None]
-            total = nn.utils.parameters_to_vector(gradients)
+            total = torch.cat([gradient.reshape(-1) for gradient in gradients])
             dist.all_reduce(total)
-            nn.utils.vector_to_parameters(total, gradients)
+            parts = total.split([gradient.numel() for gradient in gradients])
+            for gradient, part in zip(gradients, parts, strict=True):
+                gradient.copy_(part.view(gradient.shape))
 
     @torch.no_grad()
     def agree_on(self, tensors: Iterable[Tensor]) -> None:

@@ -1,18 +1,34 @@
-"""A SOAP-style optimiser: Adam in the eigenbasis of the gradient's row and column covariances."""
+"""SOAP: Adam in the eigenbasis of the gradient's row and column covariances.
 
+From Vyas et al., "SOAP: Improving and Stabilizing Shampoo using Adam" (2024). This version takes
+exact eigenvectors at each refresh, and rotates vectors, such as biases, too.
+"""
+
+from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
 
+from lejepa._kernels.devices import on_float64_device
+
+State: TypeAlias = dict[str, Tensor]
+
 # An axis longer than this is left unrotated, because its eigenvectors cost more than they save.
 _MAX_ROTATED = 1024
+# The covariances change quickly at first, so these steps all renew the eigenvectors.
+_FIRST_STEPS = 9
+_EPS = 1e-12
 
 
 class Soap(torch.optim.Optimizer):
     """Each weight is treated as a matrix, and its gradient G is rotated by the eigenvectors of the
     running GGᵀ and GᵀG before Adam scales it. The eigenvectors are renewed every `refresh` steps.
+
+    On a small network the cost is the number of calls to torch. So weights of one shape are
+    updated as a stack, whose state is kept under the first of them. A weight without a gradient
+    stays as it is, while its moments decay with those of its stack.
     """
 
     def __init__(
@@ -30,55 +46,96 @@ class Soap(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            for weight in group["params"]:
-                if weight.grad is not None:
-                    direction = _direction(self.state[weight], weight.grad, group)
-                    if group["weight_decay"]:
-                        weight.mul_(1 - group["lr"] * group["weight_decay"])
-                    weight.sub_(direction.view(weight.shape), alpha=group["lr"])
+            for weights in _stacks(group["params"]):
+                if any(weight.grad is not None for weight in weights):
+                    _update(weights, self.state[weights[0]], group)
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        super().load_state_dict(state_dict)
+        for group in self.param_groups:
+            for weights in _stacks(group["params"]):
+                states = [self.state.pop(weight, {}) for weight in weights]
+                is_format_1 = any("mean" in state for state in states)
+                state = _from_format_1(states) if is_format_1 else states[0]
+                # A product's rounding depends on how its operands lie in memory.
+                self.state[weights[0]] = {
+                    name: value.clone(memory_format=torch.contiguous_format)
+                    for name, value in state.items()
+                }
 
 
-def _direction(state: dict[str, Any], gradient: Tensor, group: dict[str, Any]) -> Tensor:
-    beta1, beta2 = group["betas"]
-    gradient = gradient.reshape(len(gradient) if gradient.ndim > 1 else 1, -1)
+def _stacks(parameters: Iterable[Tensor]) -> Iterable[list[Tensor]]:
+    stacks = defaultdict(list)
+    for weight in parameters:
+        stacks[weight.shape, weight.dtype, weight.device].append(weight)
+    return stacks.values()
+
+
+def _update(weights: list[Tensor], state: State, group: dict[str, Any]) -> None:
+    (beta1, beta2), lr = group["betas"], group["lr"]
+    stacked = torch.stack([torch.zeros_like(w) if w.grad is None else w.grad for w in weights])
+    gradient = stacked.reshape(len(weights), stacked.shape[1] if stacked.ndim > 2 else 1, -1)
     if not state:
-        state.update(
-            step=torch.zeros(()), mean=torch.zeros_like(gradient), square=torch.zeros_like(gradient)
-        )
+        _initialise(state, gradient)
     step = int(state["step"].add_(1))
-    for axis, side in enumerate(("left", "right")):
-        if 1 < gradient.shape[axis] <= _MAX_ROTATED:
-            _track_basis(
-                state, side, axis, gradient, beta2, step < 10 or step % group["refresh"] == 0
-            )
-    state["mean"].lerp_(gradient, 1 - beta1)
-    both = torch.stack((gradient, state["mean"]))
-    if "left" in state:
-        both = state["left"].T @ both
-    if "right" in state:
-        both = both @ state["right"]
-    rotated, mean = both
-    state["square"].lerp_(rotated.square_(), 1 - beta2)
-    direction = mean.div_(state["square"].sqrt().add_(1e-12))
-    direction.mul_((1 - beta2**step) ** 0.5 / (1 - beta1**step))
-    if "left" in state:
-        direction = state["left"] @ direction
-    if "right" in state:
-        direction = direction @ state["right"].T
-    return direction
+    for side, rows in ("left", gradient), ("right", gradient.mT):
+        if side in state:
+            state[side + "_gram"].baddbmm_(rows, rows.mT, beta=beta2, alpha=1 - beta2)
+            if step <= _FIRST_STEPS or step % group["refresh"] == 0:
+                _refresh_basis(state, side)
+
+    rotated = _rotate(state, gradient)
+    exp_avg = state["exp_avg"].lerp_(rotated, 1 - beta1)
+    exp_avg_sq = state["exp_avg_sq"].lerp_(rotated.square_(), 1 - beta2)
+    directions = _rotate_back(state, exp_avg / exp_avg_sq.sqrt().add_(_EPS))
+    step_size = lr * (1 - beta2**step) ** 0.5 / (1 - beta1**step)
+    for weight, direction in zip(weights, directions.view(stacked.shape).unbind(), strict=True):
+        if weight.grad is not None:
+            if group["weight_decay"]:
+                weight.mul_(1 - lr * group["weight_decay"])
+            weight.sub_(direction, alpha=step_size)
 
 
-def _track_basis(
-    state: dict[str, Any], side: str, axis: int, gradient: Tensor, beta: float, renew: bool
-) -> None:
-    rows = gradient.T if axis else gradient
-    if side not in state:
-        state[side + "_gram"] = rows.new_zeros(len(rows), len(rows))
-    gram = state[side + "_gram"].addmm_(rows, rows.T, beta=beta, alpha=1 - beta)
-    if not renew:
-        return
-    basis = torch.linalg.eigh(gram.double())[1].to(gram.dtype)
-    if side in state:
-        overlap = (basis.T @ state[side]).square()
-        state["square"] = state["square"] @ overlap.T if axis else overlap @ state["square"]
+def _initialise(state: State, gradient: Tensor) -> None:
+    """Both moments are kept in the rotated coordinates."""
+    count, height, width = gradient.shape
+    state["step"] = torch.zeros(())
+    state["exp_avg"] = gradient.new_zeros(gradient.shape)
+    state["exp_avg_sq"] = gradient.new_zeros(gradient.shape)
+    for side, size in ("left", height), ("right", width):
+        if 1 < size <= _MAX_ROTATED:
+            state[side + "_gram"] = gradient.new_zeros(count, size, size)
+            state[side] = torch.diag_embed(gradient.new_ones(count, size))
+
+
+def _rotate(state: State, x: Tensor) -> Tensor:
+    x = state["left"].mT.bmm(x) if "left" in state else x
+    return x.bmm(state["right"]) if "right" in state else x
+
+
+def _rotate_back(state: State, x: Tensor) -> Tensor:
+    x = state["left"].bmm(x) if "left" in state else x
+    return x.bmm(state["right"].mT) if "right" in state else x
+
+
+def _refresh_basis(state: State, side: str) -> None:
+    """Take new eigenvectors for one side, and carry both moments over to them."""
+    gram = state[side + "_gram"]
+    basis = torch.linalg.eigh(on_float64_device(gram).double()).eigenvectors
+    basis = basis.to(gram.dtype).to(gram.device).contiguous()
+    change = basis.mT.bmm(state[side])
+    for name, matrix in ("exp_avg", change), ("exp_avg_sq", change.square()):
+        state[name] = matrix.bmm(state[name]) if side == "left" else state[name].bmm(matrix.mT)
     state[side] = basis
+
+
+def _from_format_1(states: list[State]) -> State:
+    """Checkpoints of format 1 hold a state for each weight, with the first moment unrotated."""
+    known = next(state for state in states if state)
+    stacked = {
+        name: torch.stack([state.get(name, torch.zeros_like(value)) for state in states])
+        for name, value in known.items()
+    }
+    stacked["exp_avg"] = _rotate(stacked, stacked.pop("mean"))
+    stacked["exp_avg_sq"] = stacked.pop("square")
+    return stacked | {"step": known["step"]}
