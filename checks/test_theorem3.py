@@ -88,7 +88,7 @@ def random_job(rng):
     world = World(mixing, dim, rho=rng.uniform(0.3, 0.97), seed=int(rng.integers(100)))
     settings = {
         "recipe": str(rng.choice(RECIPES)),
-        "objective": str(rng.choice(OBJECTIVES)),
+        "objective": str(rng.choice(list(OBJECTIVES))),
         "lamb": 10 ** rng.uniform(-6, -0.3),
         "lr": 10 ** rng.uniform(-2.5, -0.5),
         "seed": int(rng.integers(1000)),

@@ -1,11 +1,13 @@
 from . import closed_forms as closed_forms
 from . import encoders as encoders
+from . import predictors as predictors
 from . import redunet as redunet
 from . import similarity as similarity
 from . import worlds as worlds
 from ._files.redunet_store import load_redunet as load_redunet
 from ._files.redunet_store import save_redunet as save_redunet
 from ._files.run_folder import load_encoder as load_encoder
+from ._files.run_folder import load_run as load_run
 from ._losses.objectives import LeJEPALoss as LeJEPALoss
 from ._losses.objectives import alignment_loss as alignment_loss
 from ._losses.objectives import infonce_loss as infonce_loss

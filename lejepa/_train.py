@@ -18,7 +18,7 @@ from lejepa._training.job import Job, PairsJob, WorldJob
 from lejepa._training.loop import State, Trainer
 from lejepa._training.ranks import Ranks
 from lejepa._training.run import Run
-from lejepa._training.sources import Pairs
+from lejepa._training.sources.pairs import Pairs
 from lejepa.worlds import World
 
 _CHECKPOINT_SECONDS = 1.0
@@ -115,8 +115,8 @@ def _open(folder: Path, job: Job, overwrite: bool, held: ExitStack) -> State | E
         held.enter_context(claim_folder(folder))
         require_unfinished(folder / run_folder.RESULT, overwrite)
         if not (folder / run_folder.CHECKPOINT).exists():  # Then no run of ours left these.
-            require_unfinished(folder / run_folder.ENCODER, overwrite)
-            require_unfinished(folder / run_folder.REPORT, overwrite)
+            for name in (run_folder.ENCODER, run_folder.PREDICTOR, run_folder.REPORT):
+                require_unfinished(folder / name, overwrite)
         return run_folder.load_checkpoint(folder, job, overwrite)
     except (OSError, ValueError) as refusal:
         return refusal

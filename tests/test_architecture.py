@@ -14,7 +14,7 @@ LAYERS = [
     {"_reports", "_files"},
     {"_experiments"},
     {"_training"},
-    {"worlds", "encoders"},
+    {"worlds", "encoders", "predictors"},
     {"_losses", "closed_forms", "_metrics", "similarity", "redunet"},
     {"_episodes"},
     {"_kernels", "_linalg", "_inputs", "_arguments", "_versions"},

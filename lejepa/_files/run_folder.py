@@ -1,53 +1,69 @@
-"""A run's folder: result.json, encoder.safetensors, report.html, and a checkpoint until it ends."""
+"""A run's folder: its result, weights and report, and a checkpoint until it ends."""
 
 import json
 from contextlib import ExitStack
-from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from torch import nn
 
 from lejepa._files.atomic import atomic_path, to_json
 from lejepa._files.folder import ASK_TO_OVERWRITE
-from lejepa._files.tensor_files import TensorFormat
+from lejepa._files.run_records import (
+    FORMAT_VERSION,
+    HEADER_MIGRATIONS,
+    RESULT_MIGRATIONS,
+    rebuilt,
+    rebuilt_fields,
+    result_record,
+)
+from lejepa._files.tensor_files import TensorFormat, migrated
 from lejepa._training.job import Job
 from lejepa._training.loop import State
-from lejepa._training.networks import build_network
-from lejepa._training.recipes import Recipe
-from lejepa._training.run import Run
-from lejepa._versions import provenance
+from lejepa._training.model import build_encoder, build_predictor
+from lejepa._training.recipes import CUSTOM
+from lejepa._training.run import Config, Run
 from lejepa.encoders import Embedder
+from lejepa.predictors import Predictor
 
-RESULT, ENCODER, REPORT = "result.json", "encoder.safetensors", "report.html"
+RESULT, REPORT = "result.json", "report.html"
+ENCODER, PREDICTOR = "encoder.safetensors", "predictor.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
-_FORMAT = TensorFormat("lejepa", 1, "a file of a lejepa run")
+_WEIGHTS = TensorFormat("lejepa", FORMAT_VERSION, "a file of a lejepa run", HEADER_MIGRATIONS)
+# An earlier release's checkpoint opens only so that it can be refused as the work of other code.
+_CHECKPOINT = TensorFormat("lejepa", FORMAT_VERSION, "a file of a lejepa run", [dict])
 
-
-def result_record(run: Run) -> dict[str, Any]:
-    """What result.json holds."""
-    scores = {f.name: getattr(run, f.name) for f in fields(run) if f.name != "encoder"}
-    return provenance(_FORMAT.version) | scores
+Part = TypeVar("Part", Embedder, Predictor)
 
 
 def save_run(folder: Path, run: Run, report: str) -> None:
-    config = run.config
-    header = {
-        "observation_shape": config.observation_shape,
-        "dim": config.dim,
-        "columns": (config.pairs or {}).get("columns"),
-        "network": config.network,
-        "layout": {
-            name: getattr(config.recipe, name) for name in ("architecture", "width", "depth")
-        },
-    }
+    assert run.predictor
     # All are written before any replaces an earlier run's. result.json, which marks the run as
     # finished, is entered first and so is put in place last.
     with ExitStack() as stack:
         for name, text in (RESULT, to_json(result_record(run))), (REPORT, report):
             stack.enter_context(atomic_path(folder / name)).write_bytes(text.encode())
-        _FORMAT.write(folder / ENCODER, _copied(run.encoder.state_dict()), header)
+        staged = stack.enter_context(atomic_path(folder / PREDICTOR))
+        for path, part in (staged, run.predictor), (folder / ENCODER, run.encoder):
+            _WEIGHTS.write(path, _copied(part.state_dict()), {"config": run.config})
     (folder / CHECKPOINT).unlink(missing_ok=True)
+
+
+def load_run(
+    run_dir: str | Path, network: nn.Module | None = None, predictor: nn.Module | None = None
+) -> Run:
+    """A finished run, as `train` returned it, with its encoder and predictor on the CPU.
+
+    If the run trained modules of your own, pass new instances of them as `network` and
+    `predictor`: only their weights are stored, since nothing is pickled.
+    """
+    encoder, path = load_encoder(run_dir, network), _finished(run_dir, RESULT)
+    with _WEIGHTS.interpreting(path):
+        record = dict(json.loads(path.read_bytes()))
+    record = migrated(path, record, RESULT_MIGRATIONS)
+    trained = _load_predictor(run_dir, predictor) if record.get("has_predictor", True) else None
+    with _WEIGHTS.interpreting(path):
+        return Run(encoder=encoder, predictor=trained, **rebuilt_fields(Run, record))
 
 
 def load_encoder(run_dir: str | Path, network: nn.Module | None = None) -> Embedder:
@@ -56,40 +72,55 @@ def load_encoder(run_dir: str | Path, network: nn.Module | None = None) -> Embed
     If the run trained your own module, pass a new instance of it as `network`: only its weights
     are stored, since nothing is pickled.
     """
-    path = Path(run_dir, ENCODER)
-    if not path.is_file():
-        state = (
-            "is unfinished; repeat its command to resume it"
-            if Path(run_dir, CHECKPOINT).exists()
-            else "holds no run"
+    path = _finished(run_dir, ENCODER)
+    tensors, config = _read(path)
+    if config.network and network is None:
+        raise ValueError(
+            f"this run trained a {config.network}; load it in Python, with a new one as network"
         )
-        raise FileNotFoundError(f"{run_dir} {state}: there is no {ENCODER}")
-    tensors, header = _FORMAT.read(path)
-    shape, own = tuple(header["observation_shape"]), header["network"]
-    if network is None:
-        if own:
-            raise ValueError(
-                f"this run trained a {own}; in Python, pass load_encoder a new one as network"
-            )
-        network = build_network(Recipe(**header["layout"]), shape, header["dim"])
-    encoder = Embedder(network, shape, flatten=not own)
-    for name in Embedder.AFFINE_BUFFERS:
+    return _with_weights(build_encoder(config, network), tensors, path)
+
+
+def _load_predictor(run_dir: str | Path, network: nn.Module | None) -> Predictor:
+    path = _finished(run_dir, PREDICTOR)
+    tensors, config = _read(path)
+    if config.recipe.predictor == CUSTOM and network is None:
+        raise ValueError("this run trained your own predictor; pass a new one as predictor")
+    return _with_weights(build_predictor(config, network), tensors, path)
+
+
+def stored_config(run_dir: str | Path) -> Config:
+    return _read(_finished(run_dir, ENCODER))[1]
+
+
+def _finished(run_dir: str | Path, name: str) -> Path:
+    if not (path := Path(run_dir, name)).is_file():
+        unfinished = Path(run_dir, CHECKPOINT).exists()
+        state = "is unfinished; repeat its command to resume it" if unfinished else "holds no run"
+        raise FileNotFoundError(f"{run_dir} {state}: there is no {name}")
+    return path
+
+
+def _read(path: Path) -> tuple[State, Config]:
+    tensors, header = _WEIGHTS.read(path)
+    with _WEIGHTS.interpreting(path):
+        return tensors, rebuilt(Config, header["config"])
+
+
+def _with_weights(part: Part, tensors: State, path: Path) -> Part:
+    for name in part.AFFINE_BUFFERS:
         if name in tensors:
-            setattr(encoder, name, tensors[name].to(encoder.device, copy=True))
+            device = next(part.parameters(), tensors[name]).device
+            setattr(part, name, tensors[name].to(device, copy=True))
     try:
-        encoder.load_state_dict(tensors)
+        part.load_state_dict(tensors)
     except RuntimeError as error:
         raise ValueError(f"the weights in {path} do not fit the network: {error}") from error
-    return encoder.eval()
-
-
-def trained_columns(run_dir: Path) -> list[str] | None:
-    """The names of the features, if the run was trained on a table."""
-    return _FORMAT.read(run_dir / ENCODER)[1].get("columns")
+    return part.eval()
 
 
 def save_checkpoint(folder: Path, job: Job, state: State) -> None:
-    _FORMAT.write(folder / CHECKPOINT, _copied(state), {"job": _identity(job)})
+    _CHECKPOINT.write(folder / CHECKPOINT, _copied(state), {"job": _identity(job)})
 
 
 def load_checkpoint(folder: Path, job: Job, overwrite: bool) -> State | None:
@@ -98,7 +129,7 @@ def load_checkpoint(folder: Path, job: Job, overwrite: bool) -> State | None:
     if not path.exists():
         return None
     try:
-        state, header = _FORMAT.read(path)
+        state, header = _CHECKPOINT.read(path)
         stored, wanted = header["job"], _identity(job)
         changes = [f"{k} was {stored.get(k)}" for k, v in wanted.items() if stored.get(k) != v]
         if changes:
@@ -114,7 +145,7 @@ def load_checkpoint(folder: Path, job: Job, overwrite: bool) -> State | None:
 
 def _identity(job: Job) -> dict[str, Any]:
     config = json.loads(to_json(job.config))
-    weights = sum(weight.numel() for weight in job.encoder.parameters())
+    weights = sum(weight.numel() for weight in job.model.parameters())
     return {"seed": job.seed} | config.pop("recipe") | config | {"weights": weights}
 
 

@@ -62,9 +62,10 @@ def _curves_figure(run: Run) -> Figure:
     history = run.history
     figure = Figure(figsize=(11, 3.2), layout="constrained")
     losses, *others = figure.subplots(1, 1 + ("r2_hz" in history), squeeze=False)[0]
-    losses.semilogy(history["step"], history["loss"], ".-", label="training")
-    losses.semilogy(history["step"], history["validation_loss"], ".-", label="validation")
-    losses.set(xlabel="step", title="Loss")
+    losses.plot(history["step"], history["loss"], ".-", label="training")
+    losses.plot(history["step"], history["validation_loss"], ".-", label="validation")
+    positive = min(history["loss"] + history["validation_loss"]) > 0
+    losses.set(xlabel="step", title="Loss", yscale="log" if positive else "linear")
     losses.legend()
     for axes in others:
         axes.semilogy(history["step"], 1 - np.array(history["r2_hz"]), ".-", color="C2")

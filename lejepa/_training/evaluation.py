@@ -12,7 +12,7 @@ from lejepa._metrics.certificate import certify
 from lejepa._metrics.diagnosis import diagnose
 from lejepa._metrics.hermite import MAX_SPECTRUM_DIM, hermite_spectrum
 from lejepa._metrics.recovery import recovery
-from lejepa._training.sources import Stream, stream_rng
+from lejepa._training.sources import Batch, Stream, stream_rng
 from lejepa.encoders import Embedder
 from lejepa.worlds import World
 
@@ -71,10 +71,10 @@ def monitor_world(world: World, seed: int, encoder: Embedder) -> dict[str, float
 
 @torch.no_grad()
 def score_on_pairs(
-    encoder: Embedder, batches: Iterable[Tensor], rho: float | None
+    encoder: Embedder, batches: Iterable[Batch], rho: float | None
 ) -> dict[str, Any]:
     """The fields of a `Run` that held-out pairs give."""
-    h, h_next = torch.cat([encoder.embed(batch).cpu() for batch in batches], 1)
+    h, h_next = torch.cat([encoder.embed(batch.observations).cpu() for batch in batches], 1)
     return {
         "diagnosis": diagnose(h),
         "certificate": None if rho is None else certify(h, h_next, rho),

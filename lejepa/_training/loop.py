@@ -1,23 +1,18 @@
-"""The training loop. It sees pairs of observations and nothing else."""
+"""The training loop. It sees observations and actions, and never a latent."""
 
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import TypeAlias
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from lejepa._losses.objectives import (
-    LeJEPALoss,
-    infonce_loss,
-    regularised_alignment,
-    whitening_loss,
-)
+from lejepa._training.model import Model
 from lejepa._training.ranks import Ranks
-from lejepa._training.recipes import Recipe
-from lejepa._training.soap import Soap
-from lejepa._training.sources import Source, Stream, stream_rng
+from lejepa._training.recipes import OPTIMIZERS, Recipe
+from lejepa._training.sources import Batch, Source
 from lejepa.encoders import Embedder
 
 State: TypeAlias = dict[str, Tensor]
@@ -27,69 +22,44 @@ _RECORDS_PER_STAGE = 30
 _RUNAWAY_SIZE = 1e6
 
 
-class Objective(nn.Module):
-    """The recipe's loss on h of shape (2, B, N)."""
-
-    def __init__(self, recipe: Recipe, seed: int) -> None:
-        super().__init__()
-        self.recipe = recipe
-        self.lejepa = LeJEPALoss(
-            recipe.lamb,
-            whitened=recipe.whitened_alignment,
-            n_slices=recipe.n_slices,
-            pool_views=recipe.pool_views,
-            seed=int(stream_rng(seed, Stream.DIRECTIONS).integers(2**62)),
-            local=True,
-        )
-
-    def forward(self, h: Tensor) -> Tensor:
-        recipe = self.recipe
-        if recipe.objective == "lejepa":
-            return self.lejepa(h)
-        if recipe.objective == "infonce":
-            return infonce_loss(h, recipe.sigma)
-        return regularised_alignment(h, whitening_loss, recipe.lamb, recipe.whitened_alignment)
-
-
 class Trainer:
-    """Trains `encoder` in place through the recipe's stages, and leaves it with the best weights.
+    """Trains `model` in place through the recipe's stages, and leaves it with the best weights.
 
     Args:
-        restart: gives the encoder's network the starting weights of a stage.
+        restart: gives the model the starting weights of a stage.
         finite: the data can be overfitted, so weights are also chosen from within a stage.
         monitor: extra figures for `history`. They are recorded and never used.
     """
 
     def __init__(
         self,
-        encoder: Embedder,
+        model: Model,
         source: Source,
         recipe: Recipe,
-        seed: int,
         ranks: Ranks,
         restart: Callable[[int], None],
         *,
         finite: bool,
         monitor: Callable[[Embedder], dict[str, float]] | None,
     ) -> None:
-        self.encoder, self.source, self.recipe, self.seed = encoder, source, recipe, seed
+        self.model, self.encoder, self.source, self.recipe = model, model.encoder, source, recipe
         self.ranks, self.restart, self.finite, self.monitor = ranks, restart, finite, monitor
-        self.parameters = [p for p in encoder.parameters() if p.requires_grad]
-        self.objective = Objective(recipe, seed)
-        kind = Soap if recipe.optimizer == "soap" else torch.optim.AdamW
-        self.optimizer = kind(self.parameters, lr=recipe.lr, weight_decay=recipe.weight_decay)
+        self.parameters = model.trained_parameters()
+        self.optimizer = OPTIMIZERS[recipe.optimizer](
+            self.parameters, lr=recipe.lr, weight_decay=recipe.weight_decay
+        )
         self.step = 0
         self.total_steps = sum(recipe.stages)
         self.history: dict[str, list[float]] = defaultdict(list)
         self.average: State = {}
         self.best: State = {}
-        self.best_loss = math.inf
+        self.best_loss, self.best_step = math.inf, 0
         self.recent_losses: list[float] = []
 
     def steps(self) -> Iterator[None]:
         """Train, pausing after each step. `state_dict` is whole at every pause."""
         start = 0
-        self.encoder.eval()  # So that the first update sets the mode of every part.
+        self.model.eval()  # So that the first update sets the mode of every part.
         for stage, length in enumerate(self.recipe.stages):
             if self.step == start:
                 self._begin(stage)
@@ -106,28 +76,28 @@ class Trainer:
                     self._record(ended)
                 yield
             start += length
-        self.encoder.load_state_dict(self.best)
-        self.encoder.eval()
+        self.model.networks.load_state_dict(self.best)
+        self.model.eval()
 
     def _begin(self, stage: int) -> None:
         if stage == self.recipe.restarts:
-            self.encoder.load_state_dict(self.best)
+            self.model.networks.load_state_dict(self.best)
             self.best_loss = math.inf
         else:
             self.restart(stage)
-        self.ranks.agree_on(self.encoder.state_dict().values())
+        self.ranks.agree_on(self.model.networks.state_dict().values())
         self.optimizer.state.clear()
         self.average = {}
 
-    def _update(self, batch: Tensor, step: int) -> None:
-        if not self.encoder.training:
-            self.encoder.train()
-            for part in self.encoder.modules():
+    def _update(self, batch: Batch, step: int) -> None:
+        if not self.model.training:
+            self.model.train()
+            for part in self.model.modules():
                 # A frozen part keeps its running statistics too, and drops nothing out.
                 if {weight.requires_grad for weight in part.parameters()} == {False}:
                     part.eval()
-        h = self.ranks.whole_batch(self.encoder.embed(batch), self.recipe.batch_size)
-        loss = self.objective(h)
+        h = self.ranks.whole_batch(self.encoder.embed(batch.observations), self.recipe.batch_size)
+        loss = self.model(h, batch.actions)
         self.recent_losses.append(loss.item())
         if not math.isfinite(self.recent_losses[-1]):
             raise self._diverged(
@@ -138,6 +108,11 @@ class Trainer:
         for weight in self.parameters:
             if weight.grad is not None and weight.grad.is_sparse:  # Neither optimiser takes these.
                 weight.grad = weight.grad.to_dense()
+        if self.ranks.count > 1:
+            # Every rank has the whole gradient of what comes after the encoder, not a share of it.
+            for weight in chain(self.model.predictor.parameters(), self.model.objective.parameters()):
+                if weight.grad is not None:
+                    weight.grad /= self.ranks.count
         self.ranks.sum_gradients(self.parameters)
         self.optimizer.param_groups[0]["lr"] = self.recipe.learning_rate(step)
         try:
@@ -158,13 +133,12 @@ class Trainer:
         if ended:
             for index, average in self.average.items():
                 self.parameters[int(index)].copy_(average)
-        self.encoder.eval()
-        embeddings = [self.encoder.embed(x) for x in self.source.validation(self.recipe.batch_size)]
-        # A new objective draws the same directions each time, so that the losses compare.
-        objective = Objective(self.recipe, self.seed)
-        loss = torch.stack([objective(h) for h in embeddings]).mean()
+        self.model.eval()
+        batches = self.source.validation(self.recipe.batch_size)
+        embedded = [(self.encoder.embed(batch.observations), batch.actions) for batch in batches]
+        loss = self.model.held_out_loss(embedded)
         self.ranks.agree_on([loss])
-        size = float(embeddings[0].abs().median())
+        size = float(embedded[0][0].abs().median())
         if not (size < _RUNAWAY_SIZE and loss.isfinite()):
             raise self._diverged(f"held-out embeddings have size {size:.1e} and loss {loss:.3g}")
         figures = {
@@ -177,8 +151,8 @@ class Trainer:
         for name, value in figures.items():
             self.history[name].append(float(value))
         if (ended or self.finite) and loss < self.best_loss:
-            self.best_loss = float(loss)
-            self.best = {name: value.clone() for name, value in self.encoder.state_dict().items()}
+            self.best_loss, self.best_step = float(loss), self.step
+            self.best = {name: x.clone() for name, x in self.model.networks.state_dict().items()}
 
     def _diverged(self, cause: str) -> FloatingPointError:
         return FloatingPointError(
@@ -189,11 +163,11 @@ class Trainer:
         numbers = {
             "step": self.step,
             "best_loss": self.best_loss,
+            "best_step": self.best_step,
             "recent_losses": self.recent_losses,
         }
         parts = {
-            "encoder": self.encoder.state_dict(),
-            "objective": self.objective.state_dict(),
+            "model": self.model.state_dict(),
             "average": self.average,
             "best": self.best,
             "numbers": numbers,
@@ -212,8 +186,7 @@ class Trainer:
         for key, value in state.items():
             part, name = key.split("/", 1)
             parts[part][name] = value
-        self.encoder.load_state_dict(parts["encoder"])
-        self.objective.load_state_dict(parts["objective"])
+        self.model.load_state_dict(parts["model"])
         moments = {i: parts[f"optimizer{i}"] for i in range(len(self.parameters))}
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
         self.average = {i: value.to(self.encoder.device) for i, value in parts["average"].items()}
@@ -221,4 +194,5 @@ class Trainer:
         self.history.update({name: values.tolist() for name, values in parts["history"].items()})
         self.step = int(parts["numbers"]["step"])
         self.best_loss = float(parts["numbers"]["best_loss"])
+        self.best_step = int(parts["numbers"]["best_step"])
         self.recent_losses = parts["numbers"]["recent_losses"].tolist()

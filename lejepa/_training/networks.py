@@ -1,23 +1,50 @@
-"""The network of a run: building the recipe's, or checking and preparing the user's own."""
+"""The networks of a run: building the recipe's, or checking and preparing the user's own."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, TypeAlias
 
 import torch
 from torch import nn
 
-from lejepa._training.recipes import Recipe
 from lejepa.encoders import MLP, Embedder, MatchedEncoder, ShortcutMLP
+from lejepa.predictors import LinearStep, MLPStep
+
+if TYPE_CHECKING:
+    from lejepa._training.recipes import Recipe
+
+Shape: TypeAlias = tuple[int, ...]
 
 
-def build_network(recipe: Recipe, shape: tuple[int, ...], dim: int, seed: int = 0) -> nn.Module:
-    if recipe.architecture != "matched":
-        kind = MLP if recipe.architecture == "mlp" else ShortcutMLP
-        return kind(math.prod(shape), dim, recipe.width, recipe.depth, gain=recipe.gain, seed=seed)
+def _perceptron(
+    kind: type[MLP | ShortcutMLP], recipe: "Recipe", shape: Shape, dim: int, seed: int
+) -> nn.Module:
+    return kind(math.prod(shape), dim, recipe.width, recipe.depth, gain=recipe.gain, seed=seed)
+
+
+def _matched(recipe: "Recipe", shape: Shape, dim: int, seed: int) -> nn.Module:
     if shape != (dim,):
         raise ValueError(f"the matched encoder needs observations of {dim} features, not {shape}")
     return MatchedEncoder(dim, recipe.depth, gain=recipe.gain, seed=seed)
+
+
+# Each takes the recipe, the shape of an observation, the size of the embedding and a seed.
+ARCHITECTURES: dict[str, Callable[["Recipe", Shape, int, int], nn.Module]] = {
+    "mlp": partial(_perceptron, MLP),
+    "shortcut": partial(_perceptron, ShortcutMLP),
+    "matched": _matched,
+}
+# Each takes the recipe, the size of the embedding, the number of action features and a seed.
+# With "none" the objective aligns the two embeddings, and a linear predictor is fitted afterwards.
+PREDICTORS: dict[str, Callable[["Recipe", int, int, int], nn.Module]] = {
+    "none": lambda recipe, dim, actions, seed: LinearStep(dim, actions),
+    "linear": lambda recipe, dim, actions, seed: LinearStep(dim, actions),
+    "mlp": lambda recipe, dim, actions, seed: MLPStep(
+        dim, actions, recipe.predictor_width, seed=seed
+    ),
+}
 
 
 @torch.no_grad()

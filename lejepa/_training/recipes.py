@@ -1,18 +1,26 @@
 """Every setting of a training run, and the two named sets of them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+import torch
+
 from lejepa._arguments import require_choice, require_positive, require_share
+from lejepa._training.networks import ARCHITECTURES, PREDICTORS
+from lejepa._training.objectives import OBJECTIVES
+from lejepa._training.soap import Soap
 from lejepa.worlds import World
 
 RECIPES = ("default", "paper")
-OBJECTIVES = ("lejepa", "whitening", "infonce")
-ARCHITECTURES = ("mlp", "shortcut", "matched")
-OPTIMIZERS = ("adamw", "soap")
+OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+    "adamw": torch.optim.AdamW,
+    "soap": Soap,
+}
 DECAYS = ("quadratic", "cosine", "inverse")
+# The name that a recipe gives to an objective or predictor that the user brought as an object.
+CUSTOM = "custom"
 
 # A covariance from fewer samples than this for each dimension is too noisy to whiten with.
 _SAMPLES_PER_DIM = 4
@@ -37,6 +45,8 @@ class Recipe:
     width: int = 256
     depth: int = 4
     gain: float = 1.0
+    predictor: str = "none"
+    predictor_width: int = 64
 
     optimizer: str = "adamw"
     lr: float = 3e-3
@@ -55,11 +65,13 @@ class Recipe:
             value, kind = getattr(self, field.name), type(field.default)
             if not isinstance(value, (int, float) if kind is float else kind):
                 raise TypeError(f"{field.name} must be of type {kind.__name__}, not {value!r}")
-        require_choice("objective", self.objective, OBJECTIVES)
+        require_choice("objective", self.objective, [*OBJECTIVES, CUSTOM])
+        require_choice("predictor", self.predictor, [*PREDICTORS, CUSTOM])
         require_choice("architecture", self.architecture, ARCHITECTURES)
         require_choice("optimizer", self.optimizer, OPTIMIZERS)
         require_choice("decay", self.decay, DECAYS)
         positive = ("sigma", "n_slices", "width", "depth", "gain", "lr", "steps", "restarts")
+        require_positive(predictor_width=self.predictor_width)
         require_positive(**{name: getattr(self, name) for name in positive})
         require_share(lamb=self.lamb, hold=self.hold, average=self.average)
         for name, least in (

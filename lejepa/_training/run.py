@@ -8,6 +8,7 @@ from lejepa._metrics.diagnosis import Diagnosis
 from lejepa._metrics.recovery import Recovery
 from lejepa._training.recipes import Recipe
 from lejepa.encoders import Embedder
+from lejepa.predictors import Predictor
 from lejepa.worlds import World
 
 
@@ -20,6 +21,8 @@ class Config:
         pairs: for a user's pairs, the sizes of the three parts, a fingerprint of the data, and the
             names of the columns if they came from a table.
         network: the class of the user's own network, or None when the recipe builds one.
+        action_shape: the shape of the action of one transition, or None without actions.
+        action_levels: the values of a discrete action.
     """
 
     world: World | None
@@ -30,18 +33,27 @@ class Config:
     standardize: bool
     network: str | None
     recipe: Recipe
+    action_shape: tuple[int, ...] | None = None
+    action_levels: tuple[int, ...] = ()
+
+    @property
+    def columns(self) -> list[str] | None:
+        """The names of the features, if the run was trained on a table."""
+        return (self.pairs or {}).get("columns")
 
 
 @dataclass(frozen=True)
 class Run:
-    """The result of `train`. Every score is on data that chose nothing.
+    """The result of `train`. All scores use data that played no part in training or selection.
 
     Attributes:
         encoder: observation → embedding, in evaluation mode.
+        predictor: (embedding, action) → the next embedding. A run of format 1 has none.
         history: the curves, as lists of one length: "step", "loss", "validation_loss", and more
             in a world.
         seconds: the time that training and scoring took since the last start.
         resumed_at: the steps that a checkpoint had saved by that start, or 0.
+        kept_step: the step whose weights were kept. A run of format 1 does not record it.
         recovery: in a world.
         certificate: without the latents; in a Gaussian world, or for pairs when ρ was given.
         certificate_with_latents: in a Gaussian world.
@@ -50,11 +62,13 @@ class Run:
     """
 
     encoder: Embedder
+    predictor: Predictor | None
     config: Config
     seed: int
     history: dict[str, list[float]]
     seconds: float
     resumed_at: int = 0
+    kept_step: int | None = None
     recovery: Recovery | None = None
     certificate: Certificate | None = None
     certificate_with_latents: Certificate | None = None

@@ -1,4 +1,4 @@
-"""Fitting the affine maps on either side of a network, from training observations alone."""
+"""Fitting the affine maps around the networks, from training data alone."""
 
 from collections.abc import Iterable
 
@@ -6,8 +6,11 @@ import torch
 from torch import Tensor
 
 from lejepa._inputs import at_least_float32
-from lejepa._linalg import column_mean, covariance
+from lejepa._linalg import column_mean, covariance, covariances, regression
+from lejepa._training.model import Model
+from lejepa._training.sources import Batch
 from lejepa.encoders import Embedder
+from lejepa.predictors import LinearStep, Predictor
 
 # About this many numbers are read to fit a map, which bounds the memory.
 _SAMPLE_NUMBERS = 1 << 25
@@ -15,34 +18,77 @@ _SAMPLE_NUMBERS = 1 << 25
 _COLLAPSED = 1e-6
 
 
-def standardize_input(encoder: Embedder, batches: Iterable[Tensor]) -> None:
+def standardize_input(encoder: Embedder, batches: Iterable[Batch]) -> None:
     """Give each feature of a vector unit variance. An image's pixels share one mean and scale."""
-    x = _sample(batches)
-    x = x.reshape(-1, x.shape[1] if x.ndim == 2 else 1)
-    # float64 observations may carry an offset that float32 could not subtract.
+    x = _sample(batch.observations for batch in batches).flatten(0, 1)
+    mean, scale = _moments(x.reshape(-1, x.shape[1] if x.ndim == 2 else 1))
+    encoder.input_mean, encoder.input_scale = mean.to(encoder.device), scale.to(encoder.device)
+
+
+def standardize_actions(predictor: Predictor, batches: Iterable[Batch]) -> None:
+    """Give each feature of an action unit variance."""
+    features = (predictor.action_features(batch.actions) for batch in batches)
+    mean, scale = _moments(_sample(a[None] for a in features if a is not None)[0])
+    device = next(predictor.parameters(), mean).device
+    predictor.action_mean, predictor.action_scale = mean.to(device), scale.to(device)
+
+
+def _moments(x: Tensor) -> tuple[Tensor, Tensor]:
+    # float64 values may carry an offset that float32 could not subtract.
     x = at_least_float32(x)
     mean = column_mean(x).to(x.dtype)
     deviation = (x - mean).std(0)
-    encoder.input_mean = mean.to(encoder.device)
-    encoder.input_scale = torch.where(deviation > 0, deviation, 1).to(encoder.device)
+    return mean, torch.where(deviation > 0, deviation, 1)
 
 
 @torch.no_grad()
-def whiten_output(encoder: Embedder, batches: Iterable[Tensor]) -> None:
+def embedded(model: Model, batches: Iterable[Batch]) -> tuple[Tensor, Tensor]:
+    """Embeddings of shape (2, B, N), and action features of shape (B, A) where A may be 0."""
+    features: list[Tensor] = []
+
+    def embed(batch: Batch) -> Tensor:
+        h = model.encoder.embed(batch.observations)
+        actions = None if batch.actions is None else batch.actions.to(h.device)
+        seen = model.predictor.action_features(actions)
+        features.append(h[0, :, :0] if seen is None else seen.to(h.dtype))
+        return h
+
+    return _sample(map(embed, batches)), torch.cat(features)
+
+
+@torch.no_grad()
+def fit_linear_step(step: LinearStep, h: Tensor, actions: Tensor) -> None:
+    """Give a linear predictor the least-squares weights."""
+    moments = covariances(h[1] - h[0], torch.cat((h[0], actions), 1))
+    slope = regression(moments)
+    step.weight.copy_(slope.T)
+    step.bias.copy_(moments.mean_x - moments.mean_y @ slope)
+
+
+@torch.no_grad()
+def whiten_output(model: Model, h: Tensor) -> None:
     """Make E h = 0 and Cov h = I, by the symmetric map, which turns the embedding least."""
-    h = _sample(encoder.embed(batch) for batch in batches)
     values, vectors = torch.linalg.eigh(covariance(h))
     if values[-1] > 0:
         scales = values.clamp(min=_COLLAPSED * values[-1]).rsqrt()
-        encoder.output_mean = column_mean(h).to(h.dtype)
-        encoder.output_map = (vectors * scales @ vectors.T).to(h.dtype)
+        _map_output(model, column_mean(h), vectors * scales @ vectors.T, h.dtype)
+
+
+def _map_output(model: Model, mean: Tensor, matrix: Tensor, dtype: torch.dtype) -> None:
+    """Make the encoder return (h − mean) @ matrix, and the predictor work on that."""
+    encoder, predictor = model.encoder, model.predictor
+    encoder.output_mean, encoder.output_map = mean.to(dtype), matrix.to(dtype)
+    dtype = next(predictor.parameters(), encoder.output_map).dtype
+    predictor.origin, predictor.from_network = mean.to(dtype), matrix.to(dtype)
+    predictor.to_network = torch.linalg.inv(matrix).to(dtype).contiguous()
 
 
 def _sample(batches: Iterable[Tensor]) -> Tensor:
+    """The first batches of shape (views, B, ...), joined along their samples."""
     kept, numbers = [], 0
     for batch in batches:
-        kept.append(batch.flatten(0, 1))
+        kept.append(batch)
         numbers += batch.numel()
         if numbers >= _SAMPLE_NUMBERS:
             break
-    return torch.cat(kept)
+    return torch.cat(kept, 1)

@@ -21,7 +21,7 @@ def test_train_in_a_world(cli, tmp_path):
     assert str(out / "report.html") in outcome.out
     result = json.loads((out / "result.json").read_text())
     assert (result["format_version"], result["seed"], result["config"]["recipe"]["width"]) == (
-        1,
+        2,
         3,
         8,
     )

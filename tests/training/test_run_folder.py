@@ -19,7 +19,7 @@ from lejepa._training import evaluation
 from lejepa._training.ranks import Ranks
 
 QUICK = {"steps": 12, "batch_size": 64}
-FILES = {"result.json", "encoder.safetensors", "report.html"}
+FILES = {"result.json", "encoder.safetensors", "predictor.safetensors", "report.html"}
 
 
 @pytest.fixture(autouse=True)

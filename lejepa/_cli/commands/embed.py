@@ -29,7 +29,7 @@ def embed(
     from lejepa._files.arrays import read_array, require_array_suffix, write_array
     from lejepa._files.folder import require_unfinished
     from lejepa._files.matching import Matching
-    from lejepa._files.run_folder import load_encoder, trained_columns
+    from lejepa._files.run_folder import load_encoder, stored_config
     from lejepa._inputs import checked_device
     from lejepa._training.evaluation import embed_rows
 
@@ -37,7 +37,7 @@ def embed(
     require_array_suffix(out)
     require_unfinished(out, overwrite)
     encoder = load_encoder(run).to(checked_device(device))
-    observations = read_array(x, Matching(trained_columns(run)))
+    observations = read_array(x, Matching(stored_config(run).columns))
     if observations.shape[1:][-len(encoder.observation_shape) :] != encoder.observation_shape:
         raise ValueError(
             f"{x} has shape {tuple(observations.shape)}, and the encoder takes rows of shape "

@@ -76,7 +76,8 @@ def train(
     settings |= dict(map(_parse_setting, setting or ()))
 
     from lejepa import _train
-    from lejepa._files.run_folder import REPORT, result_record
+    from lejepa._files.run_folder import REPORT
+    from lejepa._files.run_records import result_record
     from lejepa._reports import training_text
     from lejepa._training.recipes import require_known
     from lejepa.worlds import World

@@ -1,8 +1,4 @@
-"""Where training gets pairs of observations. A batch has shape (2, B, ...).
-
-Each step has a random stream of its own, so a resumed run, and each rank of several, sees exactly
-the batches that one unbroken process would.
-"""
+"""Batches from a user's pairs."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
@@ -17,61 +13,12 @@ import torch
 from torch import Tensor
 from torch.utils import data
 
+from lejepa._episodes import Rows
 from lejepa._inputs import Array, as_tensor, require_finite, require_same_rows
 from lejepa._metrics.certificate import MIN_PAIRS
-from lejepa.worlds import World
+from lejepa._training.sources.base import (CALIBRATION_PAIRS, TEST_PAIRS, VALIDATION_PAIRS, Batch, Stream, stream_rng)
 
 Pairs: TypeAlias = tuple[Array, Array] | data.DataLoader[Any]
-Rows: TypeAlias = npt.NDArray[np.int64]
-
-_VALIDATION_PAIRS = 8192
-_CALIBRATION_PAIRS = 1 << 18
-_TEST_PAIRS = 100_000
-
-
-class Stream(IntEnum):
-    WEIGHTS, DIRECTIONS, TRAINING, VALIDATION, CALIBRATION, TEST, SPLIT = range(1, 8)
-
-
-def stream_rng(seed: int, stream: Stream, index: int = 0) -> np.random.Generator:
-    return np.random.default_rng([seed, stream, index])
-
-
-class Source(Protocol):
-    def training(self, steps: range, size: int, share: slice) -> Iterator[Tensor]:
-        """The rows `share` of the batch of each step."""
-
-    def validation(self, size: int) -> Iterable[Tensor]:
-        """Held-out batches that choose among weights."""
-
-    def calibration(self, size: int) -> Iterable[Tensor]:
-        """Training batches that fix the scale of the output."""
-
-
-class WorldSource:
-    """Fresh observations of a world. The latents never leave this class."""
-
-    def __init__(self, world: World, seed: int, siblings: bool) -> None:
-        self._world, self._seed, self._siblings = world, seed, siblings
-
-    def training(self, steps: range, size: int, share: slice) -> Iterator[Tensor]:
-        return self._draw(Stream.TRAINING, steps, size, share)
-
-    def validation(self, size: int) -> Iterable[Tensor]:
-        # Every step's loss is on fresh data already, so this only has to tell restarts apart.
-        return self._draw(Stream.VALIDATION, range(max(2048 // size, 1)), size)
-
-    def calibration(self, size: int) -> Iterable[Tensor]:
-        return self._draw(Stream.CALIBRATION, range(_CALIBRATION_PAIRS // 4096), 4096)
-
-    def _draw(
-        self, stream: Stream, indices: range, size: int, share: slice = slice(None)
-    ) -> Iterator[Tensor]:
-        for index in indices:
-            z = self._world.sample(
-                size, stream_rng(self._seed, stream, index), siblings=self._siblings
-            )
-            yield self._world.observe(z[:, share])
 
 
 class PairSource:
@@ -91,8 +38,8 @@ class PairSource:
             self._fetch = lambda batches: (_stack(x[batch], x_next[batch]) for batch in batches)
         if len(rows) < 5 * MIN_PAIRS:
             raise ValueError(f"training needs at least {5 * MIN_PAIRS} pairs, and has {len(rows)}")
-        test = min(len(rows) // 5, _TEST_PAIRS)
-        validation = min(len(rows) // 10, _VALIDATION_PAIRS)
+        test = min(len(rows) // 5, TEST_PAIRS)
+        validation = min(len(rows) // 10, VALIDATION_PAIRS)
         self.test_rows, self.validation_rows, self.training_rows = np.split(
             stream_rng(seed, Stream.SPLIT).permutation(rows), [test, test + validation]
         )
@@ -100,30 +47,29 @@ class PairSource:
         # Tells a checkpoint of these arrays from one of others. A loader may augment at random.
         self.fingerprint = "" if isinstance(pairs, data.DataLoader) else self._fingerprint()
 
-    def training(self, steps: range, size: int, share: slice) -> Iterator[Tensor]:
+    def training(self, steps: range, size: int, share: slice) -> Iterator[Batch]:
         generators = (stream_rng(self._seed, Stream.TRAINING, step) for step in steps)
-        return self._fetch(
-            rng.choice(self.training_rows, size, replace=False)[share] for rng in generators
-        )
+        batches = (rng.choice(self.training_rows, size, replace=False)[share] for rng in generators)
+        return map(Batch, self._fetch(batches))
 
-    def validation(self, size: int) -> Iterable[Tensor]:
+    def validation(self, size: int) -> Iterable[Batch]:
         # Whole batches only, since the loss depends on the size of a batch.
         rows = self.validation_rows
         return self._in_order(rows[: len(rows) // size * size or None], size)
 
-    def calibration(self, size: int) -> Iterable[Tensor]:
-        return self._in_order(self.training_rows[:_CALIBRATION_PAIRS], size)
+    def calibration(self, size: int) -> Iterable[Batch]:
+        return self._in_order(self.training_rows[:CALIBRATION_PAIRS], size)
 
-    def test(self, size: int) -> Iterable[Tensor]:
+    def test(self, size: int) -> Iterable[Batch]:
         return self._in_order(self.test_rows, size)
 
-    def _in_order(self, rows: Rows, size: int) -> Iterator[Tensor]:
-        return self._fetch(np.split(rows, range(size, len(rows), size)))
+    def _in_order(self, rows: Rows, size: int) -> Iterator[Batch]:
+        return map(Batch, self._fetch(np.split(rows, range(size, len(rows), size))))
 
     def _fingerprint(self) -> str:
         digest = hashlib.sha256()
         for batch in self._in_order(self.training_rows[:1024], 64):
-            digest.update(batch.cpu().contiguous().view(torch.uint8).numpy().tobytes())
+            digest.update(batch.observations.cpu().contiguous().view(torch.uint8).numpy().tobytes())
         return digest.hexdigest()
 
 

@@ -1,0 +1,7 @@
+"""Training jobs, from the user's arguments to a scored run."""
+
+from lejepa._training.job.base import Job
+from lejepa._training.job.pairs import PairsJob
+from lejepa._training.job.world import WorldJob
+
+__all__ = ["Job", "PairsJob", "WorldJob"]

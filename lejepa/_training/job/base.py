@@ -1,0 +1,164 @@
+"""What every training job does, whatever its data."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from lejepa._arguments import whole_number
+from lejepa._inputs import MAX_WIDTH, Progress, checked_device
+from lejepa._training import scaling
+from lejepa._training.loop import State, Trainer
+from lejepa._training.model import Model, build_encoder, build_predictor
+from lejepa._training.networks import has_lookup, output_dim, widened
+from lejepa._training.objectives import OBJECTIVES, Custom
+from lejepa._training.ranks import Ranks
+from lejepa._training.recipes import CUSTOM
+from lejepa._training.run import Config, Run
+from lejepa._training.sources import Source, Stream, stream_seed
+from lejepa.encoders import Embedder
+from lejepa.predictors import LinearStep
+
+
+@dataclass(frozen=True)
+class OwnParts:
+    """The parts that the user brought as objects. The recipe builds the others."""
+
+    encoder: nn.Module | None = None
+    predictor: nn.Module | None = None
+    objective: Callable[..., Tensor] | None = None
+
+    @classmethod
+    def taken_from(cls, settings: dict[str, Any]) -> tuple["OwnParts", dict[str, Any]]:
+        """The objects among the settings, and the settings with a name in the place of each."""
+        settings = dict(settings)
+        parts = {"encoder": settings.pop("encoder", None)}
+        for name in ("predictor", "objective"):
+            if callable(given := settings.get(name)):
+                parts[name], settings[name] = given, CUSTOM
+            elif given == CUSTOM:
+                raise ValueError(f"a custom {name} is given as an object, from Python")
+        if not isinstance(parts.get("predictor"), nn.Module | None):
+            raise TypeError("predictor must be a name or an nn.Module")
+        return cls(**parts), settings
+
+    @property
+    def has_weights(self) -> bool:
+        return self.encoder is not None or self.predictor is not None
+
+
+def embedding_size(
+    encoder: nn.Module | None, example: Tensor, dim: int | None, standardize: bool
+) -> int:
+    """`dim`, or the width that the user's own encoder gives for a batch of observations."""
+    if encoder is not None:
+        if standardize and not example.is_floating_point() and has_lookup(encoder):
+            raise ValueError(
+                "the encoder has an embedding table, and the observations are integers; pass "
+                "standardize=False if they are token ids, or else convert them to floats"
+            )
+        dim = output_dim(encoder, example.float() if standardize else example, dim)
+    if dim is None:
+        raise ValueError("training on your own data needs dim, the size of the embedding")
+    return whole_number("dim", dim, 1, MAX_WIDTH)
+
+
+class Job(ABC):
+    """Checks its arguments when it is made, and trains when it is run."""
+
+    source: Source
+    monitor: Callable[[Embedder], dict[str, float]] | None = None
+
+    def __init__(self, config: Config, own: OwnParts, seed: int, device: str | None) -> None:
+        if own.has_weights and config.recipe.restarts > 1:
+            raise ValueError(
+                "restarts need new starting weights, which a given encoder or predictor cannot have"
+            )
+        self.config, self.own, self.seed = config, own, seed
+        self.model = self._model(0)
+        self.encoder = self.model.encoder
+        self.model.to(self.encoder.device if device is None else checked_device(device))
+
+    def run(
+        self,
+        progress: Progress | None = None,
+        *,
+        ranks: Ranks | None = None,
+        resume_from: State | None = None,
+        after_step: Callable[[Trainer], None] | None = None,
+    ) -> Run:
+        """Train and score. A diverged run raises FloatingPointError."""
+        started, recipe, ranks = time.perf_counter(), self.config.recipe, ranks or Ranks(False)
+        if recipe.batch_size < ranks.count:
+            raise ValueError(f"a batch of {recipe.batch_size} cannot serve {ranks.count} ranks")
+        model, source, size = self.model, self.source, recipe.batch_size
+        if self.config.standardize:
+            scaling.standardize_input(self.encoder, source.calibration(size))
+        if self.config.action_shape is not None:
+            scaling.standardize_actions(model.predictor, source.calibration(size))
+        with torch.autocast(self.encoder.device.type, enabled=False):
+            with torch.enable_grad(), widened(self.encoder.network):
+                finite = self.config.world is None
+                trainer = Trainer(
+                    model, source, recipe, ranks, self._restart, finite=finite, monitor=self.monitor
+                )
+                if resume_from:
+                    trainer.load_state_dict(resume_from)
+                resumed_at = trainer.step
+                for _ in trainer.steps():
+                    if after_step:
+                        after_step(trainer)
+                    if progress:
+                        progress(trainer.step, trainer.total_steps)
+            self._calibrate()
+            ranks.agree_on(model.networks.state_dict().values())
+            scores = self._score()
+        return Run(
+            encoder=self.encoder,
+            predictor=model.predictor,
+            config=self.config,
+            seed=self.seed,
+            history=dict(trainer.history),
+            seconds=time.perf_counter() - started,
+            resumed_at=resumed_at,
+            kept_step=trainer.best_step,
+            **scores,
+        )
+
+    @abstractmethod
+    def _score(self) -> dict[str, Any]:
+        """The fields of a `Run` that held-out data give."""
+
+    def _calibrate(self) -> None:
+        """Fit what has a closed form: the linear predictor, and the map that whitens the output."""
+        recipe, predictor = self.config.recipe, self.model.predictor
+        h, actions = scaling.embedded(self.model, self.source.calibration(recipe.batch_size))
+        if isinstance(predictor.network, LinearStep) and self.own.predictor is None:
+            scaling.fit_linear_step(predictor.network, h, actions)
+        if recipe.whiten_output:
+            scaling.whiten_output(self.model, h.flatten(0, 1))
+
+    def _model(self, stage: int) -> Model:
+        config, own, seed = self.config, self.own, self.seed
+        return Model(
+            build_encoder(config, own.encoder, stream_seed(seed, Stream.WEIGHTS, stage)),
+            build_predictor(config, own.predictor, stream_seed(seed, Stream.PREDICTOR, stage)),
+            self._objective,
+            predicts=config.recipe.predictor != "none",
+        )
+
+    def _objective(self) -> nn.Module:
+        if self.own.objective is not None:
+            return Custom(self.own.objective)
+        recipe = self.config.recipe
+        return OBJECTIVES[recipe.objective](recipe, stream_seed(self.seed, Stream.DIRECTIONS))
+
+    def _restart(self, stage: int) -> None:
+        if stage:
+            fresh = self._model(stage)
+            self.encoder.network.load_state_dict(fresh.encoder.network.state_dict())
+            self.model.predictor.network.load_state_dict(fresh.predictor.network.state_dict())

@@ -1,0 +1,74 @@
+"""The objectives of `train`, by name.
+
+Each is a module that is called as `objective(h, predicted, actions)`. h has shape (2, B, N).
+`predicted` is the predictor's estimate of h[1], or None if no predictor is trained, and `actions`
+are standardised, of shape (B, A), or None.
+"""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor, nn
+
+from lejepa._losses.objectives import (
+    alignment_loss,
+    infonce_loss,
+    whitened_alignment_loss,
+    whitening_loss,
+)
+from lejepa._losses.prediction import prediction_loss, whitened_prediction_loss
+from lejepa._losses.sigreg import SIGReg
+
+if TYPE_CHECKING:
+    from lejepa._training.recipes import Recipe
+
+
+class Regularised(nn.Module):
+    """λ·regulariser + (1 − λ)·alignment, where a prediction takes the first view's place."""
+
+    def __init__(self, recipe: "Recipe", regulariser: Callable[[Tensor], Tensor]) -> None:
+        super().__init__()
+        self.lamb, self.whitened = recipe.lamb, recipe.whitened_alignment
+        self.regulariser = regulariser
+
+    def forward(self, h: Tensor, predicted: Tensor | None, actions: Tensor | None) -> Tensor:
+        if predicted is None:
+            error = (whitened_alignment_loss if self.whitened else alignment_loss)(h)
+        else:
+            error = (whitened_prediction_loss if self.whitened else prediction_loss)(h, predicted)
+        return self.lamb * self.regulariser(h) + (1 - self.lamb) * error
+
+
+class Contrastive(nn.Module):
+    """InfoNCE between the first view, or the prediction from it, and the second."""
+
+    def __init__(self, recipe: "Recipe") -> None:
+        super().__init__()
+        self.sigma = recipe.sigma
+
+    def forward(self, h: Tensor, predicted: Tensor | None, actions: Tensor | None) -> Tensor:
+        return infonce_loss(h if predicted is None else torch.stack((predicted, h[1])), self.sigma)
+
+
+class Custom(nn.Module):
+    """A user's loss, which takes h, and also the prediction if a predictor is trained."""
+
+    def __init__(self, loss: Callable[..., Tensor]) -> None:
+        super().__init__()
+        self.loss = loss
+
+    def forward(self, h: Tensor, predicted: Tensor | None, actions: Tensor | None) -> Tensor:
+        return self.loss(h) if predicted is None else self.loss(h, predicted)
+
+
+def _sigreg(recipe: "Recipe", seed: int) -> SIGReg:
+    # Every rank holds the whole batch already.
+    return SIGReg(n_slices=recipe.n_slices, pool_views=recipe.pool_views, seed=seed, local=True)
+
+
+OBJECTIVES: dict[str, Callable[["Recipe", int], nn.Module]] = {
+    "lejepa": lambda recipe, seed: Regularised(recipe, _sigreg(recipe, seed)),
+    "whitening": lambda recipe, seed: Regularised(recipe, whitening_loss),
+    "infonce": lambda recipe, seed: Contrastive(recipe),
+}
