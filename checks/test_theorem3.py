@@ -15,7 +15,8 @@ from checks._tolerance import RISK, ROUNDING, STANDARD_ERRORS, assert_rounds_to
 from lejepa._metrics.bounds import nonlinear_allowance, paper_bound, root_bound, sharp_bound
 from lejepa._training.evaluation import embed_latents, embed_rows
 from lejepa._training.job import WorldJob
-from lejepa._training.recipes import OBJECTIVES, RECIPES
+from lejepa._training.objectives import OBJECTIVES
+from lejepa._training.recipes import RECIPES
 from lejepa.encoders import MLP
 from lejepa.worlds import MIXINGS, World
 

@@ -62,7 +62,7 @@ def _row_keys(batch: Tensor) -> np.ndarray:
     data = batch.detach().cpu().reshape(2, batch.shape[1], -1).contiguous().view(torch.uint8)
     words = data.numpy().view(np.uint32 if data.shape[2] % 4 == 0 else np.uint8)
     weights = np.random.default_rng(0).integers(2**64, size=words.shape[2], dtype=np.uint64)
-    return words @ weights
+    return np.matmul(words, weights)
 
 
 def _unique_matches(first: np.ndarray, second: np.ndarray) -> Rows:

@@ -26,7 +26,9 @@ def as_episodes(name: str, x: EpisodesLike) -> Episodes:
     """
     if isinstance(x, Episodes):
         return x
-    if isinstance(x, list | tuple):
+    if isinstance(x, str):
+        raise TypeError(f"{name} must be arrays; lejepa.read_episodes opens a file")
+    if isinstance(x, Sequence):
         segments = list(x)
     elif len(shape := _shape(name, x)) == 2:
         segments = [x]
@@ -40,7 +42,7 @@ def as_episodes(name: str, x: EpisodesLike) -> Episodes:
     lengths = [_unpadded_length(whole, index) for index in range(len(whole))]
     if 0 in lengths:
         raise ValueError(f"episode {lengths.index(0)} of {name} is all NaN; leave it out")
-    if not isinstance(x, list | tuple) and len(whole) > 1:
+    if not isinstance(x, Sequence) and len(whole) > 1:
         _require_no_zero_padding(whole)
     trimmed = [Window(steps, 0, length) for steps, length in zip(segments, lengths, strict=True)]
     return Episodes(name, trimmed, whole.ids)
@@ -105,7 +107,7 @@ def _require_steps_on_axis_1(name: str, x: Steps) -> None:
         return
     side = min(max(math.isqrt(_SAMPLE_VALUES // math.prod(shape[2:])), 4), 64)
     corner = _values(name, x[:side, :side])
-    frames = corner.dtype == torch.uint8 and len(shape) == 4 and {1, 3} & {shape[1], shape[3]}
+    frames = corner.dtype == torch.uint8 and len(shape) == 4 and bool({1, 3} & {*shape[1::2]})
     if min(shape[:2]) > 3:
         corner = corner.flatten(2)
         across = mean_square_gap(corner[1:], corner[:-1])

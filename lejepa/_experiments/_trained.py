@@ -5,7 +5,8 @@ from typing import Any
 
 from lejepa._experiments._definition import Row, Size
 from lejepa._training.job import WorldJob
-from lejepa._training.recipes import Recipe, world_recipe
+from lejepa._training.recipe import Recipe
+from lejepa._training.recipes import world_recipe
 from lejepa._training.run import Run
 from lejepa.worlds import World
 

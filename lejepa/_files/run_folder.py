@@ -21,7 +21,7 @@ from lejepa._files.tensor_files import TensorFormat, migrated
 from lejepa._training.job import Job
 from lejepa._training.loop import State
 from lejepa._training.model import build_encoder, build_predictor
-from lejepa._training.recipes import CUSTOM
+from lejepa._training.recipe import CUSTOM
 from lejepa._training.run import Config, Run
 from lejepa.encoders import Embedder
 from lejepa.predictors import Predictor

@@ -1,6 +1,5 @@
 """Scoring an encoder on data that training never saw. Only this module handles true latents."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -9,10 +8,9 @@ from torch import Tensor
 from lejepa._inputs import Progress
 from lejepa._linalg import row_blocks
 from lejepa._metrics.certificate import certify
-from lejepa._metrics.diagnosis import diagnose
 from lejepa._metrics.hermite import MAX_SPECTRUM_DIM, hermite_spectrum
 from lejepa._metrics.recovery import recovery
-from lejepa._training.sources import Batch, Stream, stream_rng
+from lejepa._training.sources import Stream, stream_rng
 from lejepa.encoders import Embedder
 from lejepa.worlds import World
 
@@ -67,15 +65,3 @@ def monitor_world(world: World, seed: int, encoder: Embedder) -> dict[str, float
         certificate = certify(h[0], h[1], rho, latents=(z[0], z[1]))
         figures |= {name: getattr(certificate, name) for name in ("bound", "sharp_bound", "upper")}
     return figures
-
-
-@torch.no_grad()
-def score_on_pairs(
-    encoder: Embedder, batches: Iterable[Batch], rho: float | None
-) -> dict[str, Any]:
-    """The fields of a `Run` that held-out pairs give."""
-    h, h_next = torch.cat([encoder.embed(batch.observations).cpu() for batch in batches], 1)
-    return {
-        "diagnosis": diagnose(h),
-        "certificate": None if rho is None else certify(h, h_next, rho),
-    }

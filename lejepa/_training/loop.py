@@ -11,7 +11,7 @@ from torch import Tensor
 
 from lejepa._training.model import Model
 from lejepa._training.ranks import Ranks
-from lejepa._training.recipes import OPTIMIZERS, Recipe
+from lejepa._training.recipe import OPTIMIZERS, Recipe
 from lejepa._training.sources import Batch, Source
 from lejepa.encoders import Embedder
 
@@ -110,7 +110,9 @@ class Trainer:
                 weight.grad = weight.grad.to_dense()
         if self.ranks.count > 1:
             # Every rank has the whole gradient of what comes after the encoder, not a share of it.
-            for weight in chain(self.model.predictor.parameters(), self.model.objective.parameters()):
+            for weight in chain(
+                self.model.predictor.parameters(), self.model.objective.parameters()
+            ):
                 if weight.grad is not None:
                     weight.grad /= self.ranks.count
         self.ranks.sum_gradients(self.parameters)

@@ -13,7 +13,7 @@ from lejepa.encoders import MLP, Embedder, MatchedEncoder, ShortcutMLP
 from lejepa.predictors import LinearStep, MLPStep
 
 if TYPE_CHECKING:
-    from lejepa._training.recipes import Recipe
+    from lejepa._training.recipe import Recipe
 
 Shape: TypeAlias = tuple[int, ...]
 

@@ -21,7 +21,7 @@ from lejepa._losses.prediction import prediction_loss, whitened_prediction_loss
 from lejepa._losses.sigreg import SIGReg
 
 if TYPE_CHECKING:
-    from lejepa._training.recipes import Recipe
+    from lejepa._training.recipe import Recipe
 
 
 class Regularised(nn.Module):

@@ -1,105 +1,20 @@
-"""Every setting of a training run, and the two named sets of them."""
+"""The two named recipes, for a world and for a user's pairs."""
 
 import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterable
+from dataclasses import fields, replace
 from typing import Any
 
-import torch
-
-from lejepa._arguments import require_choice, require_positive, require_share
-from lejepa._training.networks import ARCHITECTURES, PREDICTORS
-from lejepa._training.objectives import OBJECTIVES
-from lejepa._training.soap import Soap
+from lejepa._arguments import require_choice
+from lejepa._training.recipe import Recipe
 from lejepa.worlds import World
 
 RECIPES = ("default", "paper")
-OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
-    "adamw": torch.optim.AdamW,
-    "soap": Soap,
-}
-DECAYS = ("quadratic", "cosine", "inverse")
-# The name that a recipe gives to an objective or predictor that the user brought as an object.
-CUSTOM = "custom"
 
 # A covariance from fewer samples than this for each dimension is too noisy to whiten with.
 _SAMPLES_PER_DIM = 4
 # More passes over a user's pairs than this only overfit them.
 _MAX_EPOCHS = 150
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """The settings of a run. docs/training.md describes each. These values are the paper's."""
-
-    objective: str = "lejepa"
-    lamb: float = 1e-3
-    sigma: float = 1.0
-    n_slices: int = 256
-    pool_views: bool = True
-    whitened_alignment: bool = False
-    whiten_output: bool = False
-    siblings: bool = True
-
-    architecture: str = "mlp"
-    width: int = 256
-    depth: int = 4
-    gain: float = 1.0
-    predictor: str = "none"
-    predictor_width: int = 64
-
-    optimizer: str = "adamw"
-    lr: float = 3e-3
-    weight_decay: float = 0.01
-    batch_size: int = 256
-    steps: int = 20_000
-    warmup: int = 0
-    hold: float = 0.5
-    decay: str = "cosine"
-    average: float = 0.0
-    restarts: int = 1
-    trial_steps: int = 0
-
-    def __post_init__(self) -> None:
-        for field in fields(self):
-            value, kind = getattr(self, field.name), type(field.default)
-            if not isinstance(value, (int, float) if kind is float else kind):
-                raise TypeError(f"{field.name} must be of type {kind.__name__}, not {value!r}")
-        require_choice("objective", self.objective, [*OBJECTIVES, CUSTOM])
-        require_choice("predictor", self.predictor, [*PREDICTORS, CUSTOM])
-        require_choice("architecture", self.architecture, ARCHITECTURES)
-        require_choice("optimizer", self.optimizer, OPTIMIZERS)
-        require_choice("decay", self.decay, DECAYS)
-        positive = ("sigma", "n_slices", "width", "depth", "gain", "lr", "steps", "restarts")
-        require_positive(predictor_width=self.predictor_width)
-        require_positive(**{name: getattr(self, name) for name in positive})
-        require_share(lamb=self.lamb, hold=self.hold, average=self.average)
-        for name, least in (
-            ("weight_decay", 0),
-            ("warmup", 0),
-            ("trial_steps", 0),
-            ("batch_size", 2),
-        ):
-            if not getattr(self, name) >= least:
-                raise ValueError(f"{name} must be at least {least}, not {getattr(self, name)}")
-
-    @property
-    def stages(self) -> list[int]:
-        """The length of each stage: whole restarts, or short trials and a run from the best."""
-        if self.trial_steps:
-            return [self.trial_steps] * self.restarts + [self.steps]
-        return [self.steps] * self.restarts
-
-    def learning_rate(self, step: int) -> float:
-        """The rate at `step` of a stage, counted from 0. A trial is the start of this curve."""
-        rate = self.lr * min(1, (step + 1) / (self.warmup + 1))
-        held = self.hold * self.steps
-        if step <= held:
-            return rate
-        if self.decay == "inverse":
-            return rate * (held + 1) / (step + 1)
-        left = max(self.steps - step, 0) / (self.steps - held)
-        return rate * (left**2 if self.decay == "quadratic" else math.sin(math.pi / 2 * left) ** 2)
 
 
 def world_recipe(name: str, world: World, settings: dict[str, Any]) -> Recipe:

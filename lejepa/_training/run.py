@@ -6,7 +6,7 @@ from typing import Any
 from lejepa._metrics.certificate import Certificate
 from lejepa._metrics.diagnosis import Diagnosis
 from lejepa._metrics.recovery import Recovery
-from lejepa._training.recipes import Recipe
+from lejepa._training.recipe import Recipe
 from lejepa.encoders import Embedder
 from lejepa.predictors import Predictor
 from lejepa.worlds import World

@@ -1,5 +1,6 @@
 """Fitting the affine maps around the networks, from training data alone."""
 
+import math
 from collections.abc import Iterable
 
 import torch
@@ -42,7 +43,7 @@ def _moments(x: Tensor) -> tuple[Tensor, Tensor]:
 
 
 @torch.no_grad()
-def embedded(model: Model, batches: Iterable[Batch]) -> tuple[Tensor, Tensor]:
+def embedded(model: Model, batches: Iterable[Batch], pairs: int) -> tuple[Tensor, Tensor]:
     """Embeddings of shape (2, B, N), and action features of shape (B, A) where A may be 0."""
     features: list[Tensor] = []
 
@@ -53,7 +54,7 @@ def embedded(model: Model, batches: Iterable[Batch]) -> tuple[Tensor, Tensor]:
         features.append(h[0, :, :0] if seen is None else seen.to(h.dtype))
         return h
 
-    return _sample(map(embed, batches)), torch.cat(features)
+    return _sample(map(embed, batches), pairs), torch.cat(features)
 
 
 @torch.no_grad()
@@ -83,12 +84,13 @@ def _map_output(model: Model, mean: Tensor, matrix: Tensor, dtype: torch.dtype) 
     predictor.to_network = torch.linalg.inv(matrix).to(dtype).contiguous()
 
 
-def _sample(batches: Iterable[Tensor]) -> Tensor:
+def _sample(batches: Iterable[Tensor], samples: float = math.inf) -> Tensor:
     """The first batches of shape (views, B, ...), joined along their samples."""
     kept, numbers = [], 0
     for batch in batches:
         kept.append(batch)
         numbers += batch.numel()
-        if numbers >= _SAMPLE_NUMBERS:
+        samples -= batch.shape[1]
+        if numbers >= _SAMPLE_NUMBERS or samples <= 0:
             break
     return torch.cat(kept, 1)

@@ -17,9 +17,10 @@ from lejepa._training.model import Model, build_encoder, build_predictor
 from lejepa._training.networks import has_lookup, output_dim, widened
 from lejepa._training.objectives import OBJECTIVES, Custom
 from lejepa._training.ranks import Ranks
-from lejepa._training.recipes import CUSTOM
+from lejepa._training.recipe import CUSTOM
 from lejepa._training.run import Config, Run
 from lejepa._training.sources import Source, Stream, stream_seed
+from lejepa._training.sources.base import CALIBRATION_PAIRS
 from lejepa.encoders import Embedder
 from lejepa.predictors import LinearStep
 
@@ -136,7 +137,10 @@ class Job(ABC):
     def _calibrate(self) -> None:
         """Fit what has a closed form: the linear predictor, and the map that whitens the output."""
         recipe, predictor = self.config.recipe, self.model.predictor
-        h, actions = scaling.embedded(self.model, self.source.calibration(recipe.batch_size))
+        # A linear fit needs fewer pairs than the whitening, whose error the certificate counts.
+        pairs = CALIBRATION_PAIRS if recipe.whiten_output else 8192 + 8 * self.config.dim
+        batches = self.source.calibration(recipe.batch_size)
+        h, actions = scaling.embedded(self.model, batches, pairs)
         if isinstance(predictor.network, LinearStep) and self.own.predictor is None:
             scaling.fit_linear_step(predictor.network, h, actions)
         if recipe.whiten_output:

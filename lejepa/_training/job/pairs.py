@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import torch
 from torch.utils.data import DataLoader
 
 from lejepa._arguments import require_proper_share, whole_number
-from lejepa._training import evaluation
+from lejepa._metrics.certificate import certify
+from lejepa._metrics.diagnosis import diagnose
 from lejepa._training.job.base import Job, OwnParts, embedding_size
 from lejepa._training.networks import class_name
 from lejepa._training.recipes import pairs_recipe
@@ -51,9 +53,17 @@ class PairsJob(Job):
         }
         resolved = pairs_recipe(recipe, dim, training, validation, settings)
         shape = tuple(source.example.shape[2:])
-        config = Config(None, parts, shape, dim, rho, standardize, class_name(own.encoder), resolved)
+        config = Config(
+            None, parts, shape, dim, rho, standardize, class_name(own.encoder), resolved
+        )
         super().__init__(config, own, seed, device)
 
+    @torch.no_grad()
     def _score(self) -> dict[str, Any]:
         batches = self.source.test(self.config.recipe.batch_size)
-        return evaluation.score_on_pairs(self.encoder, batches, self.config.rho)
+        h, h_next = torch.cat([self.encoder.embed(b.observations).cpu() for b in batches], 1)
+        rho = self.config.rho
+        return {
+            "diagnosis": diagnose(h),
+            "certificate": None if rho is None else certify(h, h_next, rho),
+        }

@@ -2,13 +2,11 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
-from enum import IntEnum
 from functools import partial
 from itertools import tee
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
-import numpy.typing as npt
 import torch
 from torch import Tensor
 from torch.utils import data
@@ -16,7 +14,14 @@ from torch.utils import data
 from lejepa._episodes import Rows
 from lejepa._inputs import Array, as_tensor, require_finite, require_same_rows
 from lejepa._metrics.certificate import MIN_PAIRS
-from lejepa._training.sources.base import (CALIBRATION_PAIRS, TEST_PAIRS, VALIDATION_PAIRS, Batch, Stream, stream_rng)
+from lejepa._training.sources.base import (
+    CALIBRATION_PAIRS,
+    TEST_PAIRS,
+    VALIDATION_PAIRS,
+    Batch,
+    Stream,
+    stream_rng,
+)
 
 Pairs: TypeAlias = tuple[Array, Array] | data.DataLoader[Any]
 
