@@ -1,4 +1,7 @@
 import LeJEPA.Theorems
+import LeJEPA.Theorems.Actions
+import LeJEPA.Theorems.Dirichlet
+import LeJEPA.Theorems.TimeScales
 
 /-!
 # Linear identifiability of LeJEPA
