@@ -10,12 +10,15 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from lejepa._linalg import centred, scatter, whitener
+from lejepa._linalg import block_rows, block_sum, centred, scatter, whitener
 from lejepa.similarity._gram import LinearKernel
 from lejepa.similarity._layers import Layer, Scorer, cross_products, distinct, out_of_range
 
 # Past this, a layer's covariance or Gram matrix takes over 8 GB.
 MAX_RANK = 32_768
+# This many rows show the precision that a layer was computed in.
+_PRECISION_ROWS = 64
+_PRECISIONS = torch.bfloat16, torch.float16, torch.float32
 
 
 @dataclass(eq=False)
@@ -59,11 +62,24 @@ class _Span:
     def basis(self) -> Tensor:
         """(width, rank): maps the centred layer to orthonormal columns."""
         if self.share == 1:
-            return whitener(self.scatter)
+            return self._above_rounding(whitener(self.scatter))
         values, vectors = torch.linalg.eigh(self.scatter)
         # Ascending, so a direction is needed when it and the smaller ones exceed what may be lost.
         kept = values.cumsum(0) > max(1 - self.share, 1e-12) * values.sum()
-        return vectors[:, kept] * values[kept].rsqrt()
+        return self._above_rounding(vectors[:, kept] * values[kept].rsqrt())
+
+    def _above_rounding(self, basis: Tensor) -> Tensor:
+        """The part of a basis whose variance the rounding of the stored values does not explain."""
+        source = self.source
+        # Pure noise has eigenvalues up to this multiple of its mean (Marchenko–Pastur).
+        noise = _rounding_energy(source) * (1 + (source.width / source.samples) ** 0.5) ** 2
+        if noise.max() * basis.square().sum() < 1:
+            return basis
+        weights = basis
+        if self.wide:
+            weights = self._loadings(basis / self.scatter.diagonal()[:, None]).T
+        shares, vectors = torch.linalg.eigh(weights.T @ (weights * noise[:, None]))
+        return basis @ vectors[:, : max(int((shares < 1).sum()), 1)]
 
     @property
     def rank(self) -> int:
@@ -72,9 +88,25 @@ class _Span:
     @cached_property
     def loadings(self) -> Tensor:
         """Inner products of the orthonormal columns with the source's own centred columns."""
+        return self._loadings(self.basis)
+
+    def _loadings(self, basis: Tensor) -> Tensor:
         if not self.wide:
-            return self.basis.T @ self.scatter
-        return (self.layer.values @ self.basis).T @ centred(self.source.values, self.source.mean)
+            return basis.T @ self.scatter
+        return (self.layer.values @ basis).T @ centred(self.source.values, self.source.mean)
+
+
+def _rounding_energy(layer: Layer) -> Tensor:
+    """An upper estimate of each column's sum of squared rounding errors."""
+    sample = layer.values[:: -(-layer.samples // _PRECISION_ROWS)]
+    # Half-precision activations are often widened before they are saved. Whole numbers are exact.
+    narrower = () if torch.equal(sample, sample.round()) else _PRECISIONS
+    exact = (dtype for dtype in narrower if torch.equal(sample.to(dtype).to(sample.dtype), sample))
+    limits = torch.finfo(next(exact, sample.dtype))
+    blocks = layer.values.split(block_rows(layer.width))
+    energy = block_sum(block.double().square().sum(0) for block in blocks)
+    # An error is uniform over the gap between two floats, which is at most eps times their size.
+    return (energy + layer.samples * limits.smallest_normal**2) * limits.eps**2 / 12
 
 
 def _require_room(span: _Span) -> None:

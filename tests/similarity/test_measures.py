@@ -136,6 +136,23 @@ def test_wide_layers_of_low_rank_have_a_value(name):
     assert_matches(name, x @ np.random.default_rng(1).normal(size=(7, 200)), np.tile(y, 9))
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float32])
+@pytest.mark.parametrize("shape", [(500, 40), (60, 300)], ids=str)
+def test_rounding_is_not_rank(dtype, shape):
+    rng = np.random.default_rng(0)
+    latents, offset = rng.normal(size=(shape[0], 5)), 1000 * (dtype == torch.float32)
+    x, y = (latents @ rng.normal(size=(5, shape[1])) + offset for _ in "xy")
+    y[:, 0] = 300 * rng.normal(size=shape[0])  # One huge feature must not hide the others.
+    rounded = [torch.tensor(a).to(dtype) for a in (x, y)]
+    for name in "cca", "cca_r2", "pwcca":
+        assert getattr(similarity, name)(*rounded) > 0.999
+    assert similarity.cca(*(a.double() for a in rounded)) > 0.999
+    # What is left of y's rounding explains nothing of an unrelated layer.
+    other = rng.normal(size=(shape[0], 3))
+    expected = reference.regression_r2(other, y - offset)
+    assert similarity.regression_r2(other, rounded[1]).item() == pytest.approx(expected, abs=2e-3)
+
+
 def test_a_covariance_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(_cca, "MAX_RANK", 10)
     with pytest.raises(ValueError, match="y has over 10 of both samples and features"):
