@@ -13,7 +13,7 @@ import inspect
 from pathlib import Path
 
 from safetensors.torch import save_file
-from torch import Tensor, nn
+from torch import Tensor
 from transformers import AutoModel, AutoTokenizer
 
 from lejepa import similarity
@@ -35,17 +35,11 @@ def built_in_sentences() -> list[str]:
 def activations(name: str, sentences: list[str]) -> dict[str, Tensor]:
     """Each transformer block's output, averaged over a sentence's tokens."""
     tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name)
-    stack, blocks = next(
-        (path, module)
-        for path, module in model.named_modules()
-        if isinstance(module, nn.ModuleList)
-    )
     batches = (
         tokenizer(sentences[start : start + 32], padding=True, truncation=True, return_tensors="pt")
         for start in range(0, len(sentences), 32)
     )
-    layers = [f"{stack}.{index}" for index in range(len(blocks))]
-    return similarity.collect(model, batches, layers, pool="mean")
+    return similarity.collect(model, batches)
 
 
 def main() -> None:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from functools import cache
+from itertools import chain
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from lejepa._arguments import whole_number
 
@@ -28,11 +29,18 @@ def gaussian_rule(count: int) -> tuple[Tensor, Tensor]:
 
 
 @torch.no_grad()
-def hermite_spectrum(h: Callable[[Tensor], Tensor], dim: int, degree: int = 8) -> Tensor:
+def hermite_spectrum(
+    h: Callable[[Tensor], Tensor],
+    dim: int,
+    degree: int = 8,
+    *,
+    device: torch.device | str | None = None,
+) -> Tensor:
     """How E‖h(z)‖² divides among the Hermite degrees, for z ~ N(0, I), by Gauss–Hermite quadrature.
 
     Degree 0 is the squared mean and degree 1 is the linear part. Degree d has correlation ρᵈ across
-    a step, which is why alignment favours degree 1.
+    a step, which is why alignment favours degree 1. The latents are given to h on `device`: by
+    default that of its weights if it is a module or a module's method, and otherwise the CPU.
 
     Shape:
         h maps float32 (S, dim) to (S, N), with dim ≤ 4. The result is (degree + 2,): the weights of
@@ -42,7 +50,9 @@ def hermite_spectrum(h: Callable[[Tensor], Tensor], dim: int, degree: int = 8) -
     degree = whole_number("degree", degree, 1, _NODES[dim] - 1)
     nodes, weights = gaussian_rule(_NODES[dim])
     grid = torch.cartesian_prod(*[nodes] * dim).view(-1, dim)
-    values = h(grid.float()).cpu().double().view(*[len(nodes)] * dim, -1)
+    if device is None and isinstance(module := getattr(h, "__self__", h), nn.Module):
+        device = next(chain(module.parameters(), module.buffers()), grid).device
+    values = h(grid.float().to(device)).cpu().double().view(*[len(nodes)] * dim, -1)
     projection = hermite_basis(nodes, degree) * weights[:, None]
     coefficients, total = values, values.square().sum(-1)
     degrees = torch.zeros((), dtype=torch.long)

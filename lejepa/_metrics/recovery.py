@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from lejepa._inputs import Array, as_matrix, require_finite, require_same_rows, require_width
+from lejepa._kernels.devices import on_float64_device
 from lejepa._linalg import Covariances, covariances, procrustes_alignment, regression
 
 _FOLDS = 5
@@ -44,7 +45,7 @@ def recovery(z: Array, h: Array) -> Recovery:
     Shape:
         z: (S, n) and h: (S, N), with S at least twice the larger width, and at least 10.
     """
-    z, h = as_matrix("z", z), as_matrix("h", h)
+    z, h = as_matrix("z", z), on_float64_device(as_matrix("h", h))
     z = z.to(h.device)
     require_same_rows(z=z, h=h)
     require_width(z=z, h=h)

@@ -1,28 +1,20 @@
 """Activations of live models, by layer name."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor, nn
-from torch.utils import data
 
 from lejepa._arguments import require_choice
-from lejepa._inputs import at_least_float32
-from lejepa.similarity._hooks import (
-    Forward,
-    default_forward,
-    find_layer,
-    first_tensor,
-    hooked,
-    model_input,
-    output_tensor,
-)
+from lejepa._inputs import at_least_float32, require_same_rows
+from lejepa.similarity._batches import in_fixed_order
+from lejepa.similarity._blocks import default_layers
+from lejepa.similarity._hooks import Forward, Tap, first_tensor, output_tensor
+from lejepa.similarity._layouts import Axis, Layout, Survey
+from lejepa.similarity._padding import Padding
 
-Pool: TypeAlias = str | Callable[[Tensor], Tensor]
-
-_SHUFFLING = data.RandomSampler | data.SubsetRandomSampler | data.WeightedRandomSampler
+Pool: TypeAlias = str | Callable[[Tensor], Tensor] | None
 
 
 def collect(
@@ -30,26 +22,29 @@ def collect(
     batches: Iterable[Any],
     layers: Sequence[str] | None = None,
     *,
-    pool: Pool = "flatten",
+    pool: Pool = None,
+    sample_axis: Axis = None,
+    feature_axis: Axis = None,
     forward: Forward | None = None,
 ) -> dict[str, Tensor]:
     """Run a model over a DataLoader, and return each layer's (samples, features) activations.
 
-    `layers` are names from `model.named_modules()`; the default is the model's direct parts. A
-    layer that runs several times gives `name`, `name#2` and so on. The model runs in evaluation
-    mode without gradients, and is left as it was.
+    The model runs in evaluation mode without gradients, and is left as it was. A few extra passes
+    on samples of the first batch show where each layer keeps its samples and its features.
 
-    A batch is a tensor, a dict of keyword arguments, or a tuple that starts with either; for any
-    other, `forward(model, batch)` makes the call. `pool` turns an activation into rows: "flatten",
-    "mean" (over the tokens of (B, T, C), without those that the batch's `attention_mask` hides,
-    or over the pixels of (B, C, H, W)), or a function.
+    Args:
+        batches: Each is a tensor, a dict of keyword arguments, or a tuple that starts with either.
+        layers: Names from `model.named_modules()`. The default is the model's repeated blocks or,
+            if it has none, its direct parts. A layer that runs again gives `name#2` and so on.
+        pool: How a sample's tokens or pixels become one row, with padding left out: "mean",
+            "cls" (the first token), "last" or "flatten". The default is "mean" if the batches have
+            a padding mask, and otherwise "flatten". A function gets the activation as it is.
+        sample_axis, feature_axis: The axis in all layers, or a dict from some layers to theirs.
+            They are needed only where an error asks for them.
+        forward: `forward(model, batch)` makes the call, for any other kind of batch.
     """
-    if isinstance(batches, data.DataLoader) and isinstance(batches.sampler, _SHUFFLING):
-        raise ValueError(
-            "this DataLoader shuffles, so these rows would match no other model's; "
-            "use shuffle=False, or compare_models, which gives both models the same batches"
-        )
-    return join(map(Recorder(model, layers, pool, forward), batches))
+    record = Recorder(model, layers, pool, sample_axis, feature_axis, forward)
+    return join(map(record, in_fixed_order(batches)))
 
 
 def join(batches: Iterable[Mapping[str, Tensor]]) -> dict[str, Tensor]:
@@ -62,64 +57,111 @@ def join(batches: Iterable[Mapping[str, Tensor]]) -> dict[str, Tensor]:
     return {name: torch.cat(parts.pop(name)) for name in list(parts)}
 
 
+def _flatten(values: Tensor, kept: Tensor | None) -> Tensor:
+    return values if kept is None else values.where(kept[..., None], 0)
+
+
+def _mean(values: Tensor, kept: Tensor | None) -> Tensor:
+    values = at_least_float32(values)
+    if kept is None:
+        return values.mean(tuple(range(1, values.ndim - 1)))
+    return _flatten(values, kept).sum(1) / kept.sum(1, keepdim=True)
+
+
+def _first(values: Tensor, kept: Tensor | None) -> Tensor:
+    if values.ndim > 3:
+        raise ValueError("a grid of pixels has no first or last token; use pool='mean'")
+    if kept is None:
+        return values[:, 0]
+    return values.take_along_dim(kept.byte().argmax(1)[:, None, None], 1)
+
+
+def _last(values: Tensor, kept: Tensor | None) -> Tensor:
+    return _first(values.flip(1), None if kept is None else kept.flip(1))
+
+
+# Each gets (samples, tokens or pixels..., features), and which tokens are not padding.
+_POOLS = {"flatten": _flatten, "mean": _mean, "cls": _first, "last": _last}
+
+
 class Recorder:
     """Maps one batch to its (batch, features) activations. The arguments are those of `collect`."""
 
     def __init__(
-        self, model: nn.Module, layers: Sequence[str] | None, pool: Pool, forward: Forward | None
+        self,
+        model: nn.Module,
+        layers: Sequence[str] | None,
+        pool: Pool,
+        sample_axis: Axis,
+        feature_axis: Axis,
+        forward: Forward | None,
     ) -> None:
-        if isinstance(pool, str):
-            require_choice("pool", pool, ("flatten", "mean"))
+        if not (pool is None or callable(pool)):
+            require_choice("pool", pool, _POOLS)
         self._named = layers is not None
-        if layers is None:
-            layers = list(_parts(find_layer(model, ""))) or [""]
-        names = [layers] if isinstance(layers, str) else layers
-        self._layers = {name: find_layer(model, name) for name in names}
-        self._model, self._pool, self._forward = model, pool, forward
+        names = default_layers(model) if layers is None else layers
+        self._tap = Tap(model, [names] if isinstance(names, str) else names, forward)
+        self._padding = Padding(self._tap)
+        self._pool, self._axes = pool, (sample_axis, feature_axis)
+        self._layouts: dict[str, Layout | None] | None = None
         self._widths: dict[str, int] = {}
 
     def __call__(self, batch: Any) -> dict[str, Tensor]:
-        inputs = model_input(batch)
-        mask = inputs.get("attention_mask") if isinstance(inputs, Mapping) else None
-        # Under the user's own `forward`, nothing is known of the batch's layout.
-        sample = None if self._forward else first_tensor(inputs)
+        if self._layouts is None:
+            self._layouts = self._survey(batch)
+        layouts, ran = self._layouts, set()
         found: dict[str, Tensor] = {}
-        calls: Counter[str] = Counter()
 
-        def record(name: str, output: Any) -> None:
-            activation = output_tensor(f"layer {name!r}", output)
-            rows = self._rows(activation, mask)
-            if isinstance(self._pool, str) and sample is not None and len(rows) != len(sample):
-                raise ValueError(
-                    f"layer {name!r} gives shape {tuple(activation.shape)} for a batch of "
-                    f"{len(sample)}; leave it out, or have a `pool` function put samples first"
-                )
-            calls[name] += 1
-            # A copy, since a later in-place step may overwrite the activation.
-            found[name if calls[name] == 1 else f"{name}#{calls[name]}"] = rows.clone()
+        def record(key: str, output: Any) -> None:
+            ran.add(key)
+            if self._named or first_tensor(output) is not None:
+                activation = output_tensor(f"layer {key!r}", output)
+                if key not in layouts:
+                    raise ValueError(f"layer {key!r} runs for some batches and not for others")
+                if layout := layouts[key]:
+                    rows = self._rows(key, activation, layout)
+                    # A copy, since a later in-place step may overwrite the activation.
+                    found[key] = rows.reshape(len(rows), -1).clone()
 
-        with hooked(self._model, self._layers, record):
-            (self._forward or default_forward)(self._model, batch)
+        with self._padding.watching(batch):
+            self._tap.run(batch, record)
 
-        idle = [name for name in self._layers if name not in calls]
-        if not found or (idle and self._named):
+        idle = [name for name in self._tap.layers if name not in ran]
+        if idle and (self._named or not found):
             raise ValueError(f"these layers did not run in the model's forward pass: {idle}")
+        if not found:
+            raise ValueError("no default layer has an axis of samples; name the layers")
+        if not callable(self._pool):
+            require_same_rows(**{f"layer {key!r}": rows for key, rows in found.items()})
         self._require_same_widths({name: rows.shape[1] for name, rows in found.items()})
         return found
 
-    def _rows(self, activation: Tensor, mask: Tensor | None) -> Tensor:
+    def _survey(self, batch: Any) -> dict[str, Layout | None]:
+        """Each layer's layout. A default layer that holds no samples gets None, and is left out."""
+        function = self._pool if callable(self._pool) else None
+        survey = Survey(self._tap, batch, *self._axes, function)
+        self._pool = self._pool or ("mean" if survey.masked else "flatten")
+
+        def layout(key: str) -> Layout | None:
+            if not (self._named or survey.has_samples(key)):
+                return None
+            if function:
+                survey.require_pooled_by_sample(key)
+                return Layout(0)
+            return survey.layout(key, with_features=self._pool != "flatten" or survey.masked)
+
+        return {key: layout(key) for key in survey.keys}
+
+    def _rows(self, key: str, activation: Tensor, layout: Layout) -> Tensor:
         if callable(self._pool):
-            activation = self._pool(activation)
-        elif self._pool == "mean" and activation.ndim > 2:
-            activation = at_least_float32(activation)
-            if activation.ndim > 3:
-                activation = activation.flatten(2).mean(2)
-            elif mask is not None and mask.shape == activation.shape[:2]:
-                kept = mask.to(activation.device, torch.bool)[..., None]
-                activation = activation.where(kept, 0).sum(1) / kept.sum(1)
-            else:
-                activation = activation.mean(1)
-        return activation.reshape(len(activation), -1)
+            return self._pool(activation)
+        values = layout.arrange(activation)
+        if values.ndim == 2:
+            return values
+        kept = self._padding.kept(key, values)
+        if kept is not None and layout.features is None:
+            raise ValueError("only later batches have a padding mask; use pool='mean'")
+        return _POOLS[str(self._pool)](values, kept)
 
     def _require_same_widths(self, widths: dict[str, int]) -> None:
         self._widths = self._widths or widths
@@ -129,11 +171,3 @@ class Recorder:
                     f"layer {name!r} gives {before} features for one batch and {now} for another; "
                     "for inputs of varying size, use pool='mean'"
                 )
-
-
-def _parts(module: nn.Module, prefix: str = "") -> Iterator[str]:
-    for name, child in module.named_children():
-        if isinstance(child, nn.ModuleList | nn.ModuleDict):
-            yield from _parts(child, f"{prefix}{name}.")
-        else:
-            yield prefix + name

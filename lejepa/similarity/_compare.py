@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from lejepa._arguments import require_choice, require_proper_share, whole_number
-from lejepa._inputs import Array, Progress
+from lejepa._inputs import Array, Progress, as_tensor
 from lejepa.similarity import _cca, _hsic, _neighbours
 from lejepa.similarity._layers import Scorer, as_layers
 
@@ -55,8 +55,13 @@ class Comparison:
 
 
 def by_name(argument: str, layers: Layers) -> dict[str, Array]:
-    """Layers under their keys, or else their positions. One matrix is one layer."""
+    """Layers under their keys, or else their positions. A matrix or a list of rows is one layer."""
     if isinstance(layers, Tensor | np.ndarray):
+        if layers.ndim > 2:
+            raise ValueError(
+                f"{argument} has shape {tuple(layers.shape)}; if an axis holds layers, pass the "
+                "list that unbind(axis) gives, and if it holds tokens, pool or flatten it"
+            )
         return {"0": layers}
     if not isinstance(layers, Iterable):
         raise TypeError(f"{argument} must be a list or dict of layers, not {type(layers).__name__}")
@@ -64,7 +69,13 @@ def by_name(argument: str, layers: Layers) -> dict[str, Array]:
     named = {str(name): layer for name, layer in items}
     if not named:
         raise ValueError(f"{argument} holds no layers")
-    return named
+    if isinstance(layers, Mapping) or any(getattr(x, "ndim", 0) != 1 for x in named.values()):
+        return named
+    if len(widths := {len(row) for row in named.values()}) > 1:
+        raise ValueError(
+            f"the rows of {argument} have from {min(widths)} to {max(widths)} features"
+        )
+    return {"0": torch.stack([as_tensor(argument, row) for row in named.values()])}
 
 
 def label(name: str, side: str) -> str:

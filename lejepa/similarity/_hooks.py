@@ -1,8 +1,10 @@
 """Running a user's model on a user's batch, and leaving the model as it was."""
 
 import difflib
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
 from functools import partial
 from itertools import chain
 from typing import Any, TypeAlias
@@ -11,6 +13,11 @@ import torch
 from torch import Tensor, nn
 
 Forward: TypeAlias = Callable[[nn.Module, Any], Any]
+# Gets a layer's key and its output. If it returns something, that takes the output's place.
+Hook: TypeAlias = Callable[[str, Any], Any]
+
+# The key of what the whole forward pass returns.
+OUTPUT = "<output>"
 
 
 def first_tensor(value: Any) -> Tensor | None:
@@ -52,37 +59,62 @@ def default_forward(model: nn.Module, batch: Any) -> Any:
     return model(moved(inputs))
 
 
-def find_layer(model: nn.Module, name: str) -> nn.Module:
-    if not isinstance(model, nn.Module) or not isinstance(name, str):
-        raise TypeError(
-            "a layer is given as an nn.Module and a name from its named_modules(), not as "
-            f"{type(model).__name__} and {name!r}"
-        )
-    modules = dict(model.named_modules(remove_duplicate=False))
-    if name not in modules:
-        nearest = ", ".join(difflib.get_close_matches(name, filter(None, modules), 5, cutoff=0))
-        raise ValueError(f"the model has no layer {name!r}; the nearest names are: {nearest}")
-    return modules[name]
+def plain_name(path: str) -> str:
+    """A layer's name without the wrappers that `torch.compile` puts into it."""
+    return ".".join(part for part in path.split(".") if part != "_orig_mod")
 
 
-@contextmanager
-def hooked(
-    model: nn.Module, layers: Mapping[str, nn.Module], hook: Callable[[str, Any], Any]
-) -> Iterator[None]:
-    """Evaluation mode, no gradients, and `hook(name, output)` after each layer, all undone after.
+def layer_name(key: str) -> str:
+    """The layer that `name`, `name#2` and so on belong to."""
+    return key.partition("#")[0]
 
-    If the hook returns something, that takes the output's place.
-    """
-    with ExitStack() as stack:
-        for module in model.modules():
-            stack.callback(setattr, module, "training", module.training)
-        model.eval()
-        stack.enter_context(torch.no_grad())
-        # On its fast path, torch's transformer passes nested tensors between its layers.
-        attention = torch.backends.mha
-        stack.callback(attention.set_fastpath_enabled, attention.get_fastpath_enabled())
-        attention.set_fastpath_enabled(False)
-        for name, module in layers.items():
-            call = partial(lambda name, _module, _inputs, output: hook(name, output), name)
-            stack.enter_context(module.register_forward_hook(call))
-        yield
+
+def find_layers(model: nn.Module, names: Iterable[str]) -> dict[str, nn.Module]:
+    if not isinstance(model, nn.Module):
+        raise TypeError(f"a model must be an nn.Module, not {type(model).__name__}")
+    paths = model.named_modules(remove_duplicate=False)
+    modules = {plain_name(path): module for path, module in paths}
+    found = {}
+    for name in names:
+        if not isinstance(name, str):
+            raise TypeError(f"a layer is given as a name from named_modules(), not as {name!r}")
+        if plain_name(name) not in modules:
+            nearest = ", ".join(difflib.get_close_matches(name, filter(None, modules), 5, cutoff=0))
+            raise ValueError(f"the model has no layer {name!r}; the nearest names are: {nearest}")
+        found[name] = modules[plain_name(name)]
+    return found
+
+
+class Tap:
+    """A model, the way to call it, and the layers to listen to."""
+
+    def __init__(self, model: nn.Module, names: Iterable[str], forward: Forward | None) -> None:
+        self.model, self.forward = model, forward
+        self.layers = find_layers(model, names)
+
+    def run(self, batch: Any, hook: Hook) -> Any:
+        """The model's output in evaluation mode, without gradients. The model is left as it was.
+
+        A layer's key is its name on the first call, and then `name#2` and so on.
+        """
+        calls: Counter[str] = Counter()
+
+        def after(name: str, _module: nn.Module, _inputs: Any, output: Any) -> Any:
+            calls[name] += 1
+            return hook(name if calls[name] == 1 else f"{name}#{calls[name]}", output)
+
+        with ExitStack() as stack:
+            for module in self.model.modules():
+                stack.callback(setattr, module, "training", module.training)
+            self.model.eval()
+            stack.enter_context(torch.no_grad())
+            # Code that is already compiled does not call new hooks. The import takes a second.
+            if "torch._dynamo" in sys.modules:
+                stack.enter_context(torch.compiler.set_stance("force_eager"))
+            # On its fast path, torch's transformer passes nested tensors between its layers.
+            attention = torch.backends.mha
+            stack.callback(attention.set_fastpath_enabled, attention.get_fastpath_enabled())
+            attention.set_fastpath_enabled(False)
+            for name, module in self.layers.items():
+                stack.enter_context(module.register_forward_hook(partial(after, name)))
+            return (self.forward or default_forward)(self.model, batch)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from lejepa._inputs import Array, as_matrix, require_finite, require_same_rows
+from lejepa._kernels.devices import on_float64_device
 from lejepa._kernels.products import inner_products
 from lejepa._linalg import block_rows, block_sum, centred, column_mean, product_rows
 
@@ -70,7 +71,7 @@ def as_layers(xs: Mapping[str, Array], ys: Mapping[str, Array]) -> tuple[list[La
 
 
 def _as_layer(name: str, x: Array) -> Layer:
-    x = as_matrix(name, x)
+    x = on_float64_device(as_matrix(name, x))
     mean = column_mean(x)
     if not mean.detach().abs().max().item() < 1e70:
         require_finite(name, x)

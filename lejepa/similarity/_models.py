@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
+from lejepa._kernels.devices import on_float64_device
 from lejepa.similarity._activations import Pool, Recorder, join
 from lejepa.similarity._compare import Comparison, compare, settings
 from lejepa.similarity._hooks import Forward
+from lejepa.similarity._layouts import Axis
 from lejepa.similarity._streaming import StreamingCKA
 
 
@@ -22,19 +24,22 @@ def compare_models(
     permutations: int = 0,
     alpha: float = 0.05,
     seed: int = 0,
-    pool: Pool = "flatten",
+    pool: Pool = None,
+    sample_axis: Axis = None,
+    feature_axis: Axis = None,
     forward: Forward | None = None,
     **options: Any,
 ) -> Comparison:
     """`compare` the layers of two models, in one pass over a DataLoader, which may shuffle.
 
-    See `collect` for batches, layer names, `pool` and `forward`. Linear CKA without permutations
-    is streamed, so the data may be of any length; other measures keep the activations.
+    See `collect` for batches, layer names, `pool`, the axes and `forward`. Linear CKA without
+    permutations is streamed, so the data may be of any length; other measures keep the activations.
+    The models may be on different devices, and the work is done on the first one's.
     """
     options = settings(metric, options)
-    record_x = Recorder(model_x, layers_x, pool, forward)
-    record_y = Recorder(model_y, layers_y, pool, forward)
-    pairs = ((record_x(batch), record_y(batch)) for batch in batches)
+    record_x = Recorder(model_x, layers_x, pool, sample_axis, feature_axis, forward)
+    record_y = Recorder(model_y, layers_y, pool, sample_axis, feature_axis, forward)
+    pairs = (_on_one_device(record_x(batch), record_y(batch)) for batch in batches)
     if metric == "cka" and options["kernel"] == "linear" and not permutations:
         stream = StreamingCKA(debiased=options["debiased"])
         for xs, ys in pairs:
@@ -45,3 +50,8 @@ def compare_models(
     xs, ys = join(xs for xs, _ in recorded), join(ys for _, ys in recorded)
     recorded.clear()
     return compare(xs, ys, metric, permutations, alpha=alpha, seed=seed, **options)
+
+
+def _on_one_device(*sides: dict[str, Tensor]) -> list[dict[str, Tensor]]:
+    device = on_float64_device(next(iter(sides[0].values()))[:0]).device
+    return [{name: rows.to(device) for name, rows in side.items()} for side in sides]

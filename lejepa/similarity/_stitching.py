@@ -1,25 +1,21 @@
 """Model stitching: can one model's layer stand in for another's?"""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from copy import copy
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
-from typing import Any, SupportsFloat
+from typing import Any, NamedTuple, SupportsFloat
 
 import torch
 from torch import Tensor, nn
 
 from lejepa._inputs import require_finite
+from lejepa._kernels.devices import on_float64_device
 from lejepa._linalg import covariances, regression
-from lejepa.similarity._hooks import (
-    Forward,
-    default_forward,
-    find_layer,
-    first_tensor,
-    hooked,
-    output_tensor,
-)
+from lejepa.similarity._batches import entries, rebuilt
+from lejepa.similarity._hooks import OUTPUT, Forward, Tap, first_tensor, output_tensor
+from lejepa.similarity._layouts import Axis, Survey
+from lejepa.similarity._padding import Padding
 
 
 @dataclass(frozen=True)
@@ -48,38 +44,38 @@ def stitch(
     test_batches: Iterable[Any],
     *,
     score: Callable[[Any, Any], SupportsFloat] | None = None,
-    feature_axis: int | None = None,
+    sample_axis: Axis = None,
+    feature_axis: Axis = None,
     forward: Forward | None = None,
 ) -> Stitching:
     """Feed a layer of `source`, through an affine map, to the layers of `target` after its own.
 
     The map is the least-squares fit between the two layers on `train_batches`. It is shared
-    between tokens or pixels, like a 1 × 1 convolution. Features lie along `feature_axis`: by
-    default axis 1 of (B, C, H, W), and the last axis of (B, C) and (B, T, C).
+    between tokens or pixels, like a 1 × 1 convolution. Padding counts in no fit and no R².
 
     On `test_batches`, `score(output, batch)` gives a batch's mean score, such as its accuracy.
-    By default the score is the R² of the output against the intact target's. Batches and
-    `forward` are as in `collect`. Both models are left as they were.
+    By default the score is the R² of the output against the intact target's. Batches, the axes
+    and `forward` are as in `collect`. Both models are left as they were.
     """
-    giver = _Cut(source, source_layer, feature_axis, forward or default_forward)
-    taker = _Cut(target, target_layer, feature_axis, forward or default_forward)
+    giver = _Cut(source, source_layer, sample_axis, feature_axis, forward)
+    taker = _Cut(target, target_layer, sample_axis, feature_axis, forward)
 
-    def both(name: str, batches: Iterable[Any]) -> Iterator[tuple[Any, Tensor, Tensor, Any]]:
+    def both(name: str, batches: Iterable[Any]) -> Iterator[tuple[Any, Tensor, _Pass]]:
         features = None
         for batch in batches:
-            features, (wanted, output) = giver.run(batch)[0], taker.run(batch)
-            if features.shape[:-1] != wanted.shape[:-1]:
+            features, intact = giver.run(batch).values, taker.run(batch)
+            if features.shape[:-1] != intact.values.shape[:-1]:
                 raise ValueError(
                     f"the layers differ in more than their features: {tuple(features.shape)} and "
-                    f"{tuple(wanted.shape)}, features last; choose others, or set feature_axis"
+                    f"{tuple(intact.values.shape)}, with samples first and features last"
                 )
-            yield batch, features.to(wanted.device), wanted, output
+            yield batch, features.to(intact.values.device), intact
         if features is None:
             raise ValueError(f"{name} holds no batches")
 
     parts = (
-        covariances(wanted.flatten(0, -2), features.flatten(0, -2))
-        for _, features, wanted, _ in both("train_batches", train_batches)
+        covariances(_real(intact.values, intact.kept), _real(features, intact.kept))
+        for _, features, intact in both("train_batches", train_batches)
     )
     fit = reduce(add, parts)
     if fit.rows <= (width := len(fit.mean_y)):
@@ -90,79 +86,96 @@ def stitch(
     layer_fit = _Agreement(f"layer {target_layer!r}")
     output_fits = [_Agreement("the target's output") for _ in range(3)]
     totals, samples = torch.zeros(3, dtype=torch.float64), 0
-    for batch, features, wanted, intact in both("test_batches", test_batches):
+    for batch, features, intact in both("test_batches", test_batches):
         mapped = features.double() @ weight + bias
-        layer_fit.add(mapped.flatten(0, -2), wanted.flatten(0, -2))
-        outputs = taker.run(batch, mapped)[1], intact, taker.run(batch, mean.expand_as(mapped))[1]
+        layer_fit.add(_real(mapped, intact.kept), _real(intact.values, intact.kept))
+        passes = taker.run(batch, mapped), intact, taker.run(batch, mean.expand_as(mapped))
         samples += len(features)
-        for index, output in enumerate(outputs):
+        for index, each in enumerate(passes):
             if score:
-                totals[index] += float(score(output, batch)) * len(features)
+                totals[index] += float(score(each.output, batch)) * len(features)
             else:
-                output_fits[index].add(_output_rows(output), _output_rows(intact))
+                output_fits[index].add(taker.rows(each.output), taker.rows(intact.output))
     stitched, whole, ablated = (
         (totals / samples).tolist() if score else [each.value() for each in output_fits]
     )
     return Stitching(stitched, whole, ablated, layer_fit.value(), weight, bias)
 
 
+class _Pass(NamedTuple):
+    """A layer's own (samples, ..., features), its real tokens, and the model's output."""
+
+    values: Tensor
+    kept: Tensor | None
+    output: Any
+
+
 class _Cut:
-    """One layer of a model, whose output can be read or replaced, with features last."""
+    """One layer of a model, whose output can be read or replaced."""
 
-    def __init__(self, model: nn.Module, name: str, axis: int | None, forward: Forward) -> None:
-        self._model, self._name, self._axis, self._forward = model, name, axis, forward
-        self._layers = {name: find_layer(model, name)}
+    def __init__(
+        self,
+        model: nn.Module,
+        name: str,
+        sample_axis: Axis,
+        feature_axis: Axis,
+        forward: Forward | None,
+    ) -> None:
+        self._name, self._axes = name, (sample_axis, feature_axis)
+        self._tap = Tap(model, [name], forward)
+        self._padding = Padding(self._tap)
+        self._survey: Survey | None = None
 
-    def run(self, batch: Any, replacement: Tensor | None = None) -> tuple[Tensor, Any]:
-        """The layer's own activation, and the model's output."""
-        seen = []
+    def run(self, batch: Any, replacement: Tensor | None = None) -> _Pass:
+        self._survey = self._survey or Survey(self._tap, batch, *self._axes)
+        self._require_one_call(len(self._survey.keys))
+        layout, seen = self._survey.layout(self._name, with_features=True), []
 
-        def hook(name: str, output: Any) -> Any:
-            activation = output_tensor(f"layer {name!r}", output)
-            require_finite(f"layer {name!r}", activation)
-            axis = _default_axis(activation) if self._axis is None else self._axis
-            if not (0 < axis < activation.ndim or -activation.ndim < axis < 0):
-                raise ValueError(
-                    f"layer {name!r} has shape {tuple(activation.shape)}, with no features "
-                    f"on axis {axis}"
-                )
-            seen.append(activation.movedim(axis, -1).clone())
+        def hook(key: str, output: Any) -> Any:
+            activation = output_tensor(f"layer {key!r}", output)
+            values = on_float64_device(layout.arrange(activation).clone())
+            kept = self._padding.kept(key, values)
+            require_finite(f"layer {key!r}", _real(values, kept))
+            seen.append((values, kept))
             if replacement is None:
                 return None
-            return _replaced(
-                output, torch.empty_like(activation).copy_(replacement.movedim(-1, axis))
-            )
+            replaced = torch.empty_like(activation)
+            layout.arrange(replaced).copy_(replacement.to(activation.dtype))
+            return _replaced(output, replaced)
 
-        with hooked(self._model, self._layers, hook):
-            output = self._forward(self._model, batch)
-        if len(seen) != 1:
+        with self._padding.watching(batch):
+            output = self._tap.run(batch, hook)
+        self._require_one_call(len(seen))
+        return _Pass(*seen[0], output)
+
+    def rows(self, output: Any) -> Tensor:
+        """The model's output on the last batch, with a row for each real token or pixel."""
+        tensor = on_float64_device(output_tensor("the target", output))
+        if tensor.ndim < 2:
+            return tensor.reshape(-1, 1)
+        assert self._survey
+        values = self._survey.layout(OUTPUT, with_features=True).arrange(tensor)
+        return _real(values, self._padding.kept(OUTPUT, values))
+
+    def _require_one_call(self, calls: int) -> None:
+        if calls != 1:
             raise ValueError(
-                f"layer {self._name!r} runs {len(seen)} times in a forward pass; "
-                "stitching needs one that runs once"
+                f"layer {self._name!r} runs {calls} times in a forward pass; "
+                "stitching needs one that runs once and gives a tensor"
             )
-        return seen[0], output
 
 
-def _default_axis(activation: Tensor) -> int:
-    return 1 if activation.ndim > 3 else -1
+def _real(values: Tensor, kept: Tensor | None) -> Tensor:
+    """A row for each token or pixel that is not padding."""
+    return values.flatten(0, -2) if kept is None else values[kept]
 
 
 def _replaced(output: Any, tensor: Tensor) -> Any:
     """`output` with `tensor` in the place of its first tensor."""
     if isinstance(output, Tensor):
         return tensor
-    items = output.items() if isinstance(output, Mapping) else enumerate(output)
-    key = next(key for key, part in items if first_tensor(part) is not None)
-    parts: Any = list(output) if isinstance(output, tuple) else copy(output)
-    parts[key] = _replaced(output[key], tensor)
-    return getattr(output, "_make", tuple)(parts) if isinstance(output, tuple) else parts
-
-
-def _output_rows(output: Any) -> Tensor:
-    tensor = output_tensor("the target", output)
-    if tensor.ndim < 2:
-        return tensor.reshape(-1, 1)
-    return tensor.movedim(_default_axis(tensor), -1).flatten(0, -2)
+    key = next(key for key, part in entries(output) if first_tensor(part) is not None)
+    return rebuilt(output, {key: _replaced(output[key], tensor)})
 
 
 class _Agreement:

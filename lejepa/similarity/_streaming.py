@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from lejepa._inputs import as_matrix, require_finite, require_same_rows
+from lejepa._kernels.devices import on_float64_device
 from lejepa._linalg import Scatter, centred, column_mean
 from lejepa.similarity._compare import Comparison, Layers, by_name, compare, label, settings
 from lejepa.similarity._hsic import hsic_from_sums, require_spread
@@ -35,7 +36,7 @@ class StreamingCKA:
     def update(self, xs: Layers, ys: Layers) -> None:
         sides = {"first": by_name("xs", xs), "second": by_name("ys", ys)}
         batch = {
-            label(name, side): as_matrix(label(name, side), x, min_rows=1)
+            label(name, side): on_float64_device(as_matrix(label(name, side), x, min_rows=1))
             for side, layers in sides.items()
             for name, x in layers.items()
         }

@@ -46,6 +46,16 @@ def test_every_route_of_cka_calibrates_alike(name, options, scale, held_bytes, m
     assert_calibrated(name, xs, ys, 1e-6, **options)
 
 
+def test_a_list_of_rows_is_one_layer_and_three_axes_are_refused():
+    x, y = reference.pair()
+    result = similarity.compare(list(x), list(torch.tensor(y)))
+    assert (result.samples, result.scores.item()) == (120, pytest.approx(reference.cka(x, y)))
+    with pytest.raises(ValueError, match="rows of xs have from 2 to 7 features"):
+        similarity.compare([*x[1:], x[0, :2]], y)
+    with pytest.raises(ValueError, match=r"ys has shape \(120, 2, 11\); if an axis holds layers"):
+        similarity.compare(x, np.stack([y, y], 1))
+
+
 def test_independent_wide_layers_score_high_and_calibrate_to_nothing():
     xs, ys = np.random.default_rng(0).normal(size=(2, 3, 40, 400))
     result = similarity.compare(list(xs), list(ys), permutations=99)

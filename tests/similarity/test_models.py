@@ -3,6 +3,7 @@ import copy
 import pytest
 import torch
 from torch import nn
+from torch.utils import data
 from torch.utils.data import DataLoader, TensorDataset
 
 from lejepa import similarity
@@ -75,8 +76,11 @@ def test_dict_batches_padding_shared_layers_and_tuple_outputs():
     assert list(found) == ["embed", "shared", "blocks.0", "shared#2"]
     for activation in found.values():
         torch.testing.assert_close(activation[:6], activation[6:])
+    torch.testing.assert_close(similarity.collect(model, batches), found)
     with pytest.raises(ValueError, match="varying size"):
-        similarity.collect(model, batches)
+        similarity.collect(model, batches, pool="flatten")
+    flat = similarity.collect(model, batches[:1], "embed", pool="flatten")["embed"]
+    torch.testing.assert_close(flat, (model.embed(ids) * mask[..., None]).flatten(1))
     with pytest.raises(ValueError, match=r"did not run.*unused"):
         similarity.collect(model, batches, ["embed", "unused"])
 
@@ -100,7 +104,7 @@ def test_torch_transformer_with_padding():
         "src_key_padding_mask": (torch.arange(5) > 2).repeat(3, 1),
     }
     found = similarity.collect(model, [batch])
-    torch.testing.assert_close(found["layers.1"], model.eval()(**batch).flatten(1))
+    torch.testing.assert_close(found["layers.1"], model.eval()(**batch)[:, :3].mean(1))
 
 
 def test_collect_refuses_what_it_cannot_line_up():
@@ -109,10 +113,41 @@ def test_collect_refuses_what_it_cannot_line_up():
         ((model, shuffled), "shuffles"),
         ((model, []), "no samples"),
         ((Tokens(), [x], ["embd"]), "no layer 'embd'; the nearest names are: embed"),
-        ((nn.Sequential(nn.Flatten(0, 1)), [x]), "for a batch of 50"),
+        (
+            (nn.Sequential(nn.Flatten(0, 1), nn.Unflatten(0, (-1, 2))), [x], "0"),
+            "no axis with one entry for each sample",
+        ),
     ]:
         with pytest.raises(ValueError, match=message):
             similarity.collect(*arguments)
+
+
+class Stream(data.IterableDataset):
+    def __init__(self, order):
+        self.order = order
+
+    def __iter__(self):
+        return (torch.full((3,), float(index)) for index in self.order())
+
+
+def test_collect_refuses_every_loader_whose_order_changes():
+    model, x = nn.Linear(3, 2), torch.arange(40.0)[:, None].expand(40, 3)
+    for loader in [
+        DataLoader(x, batch_sampler=data.BatchSampler(data.RandomSampler(x), 8, False)),
+        DataLoader(x, None, sampler=data.BatchSampler(data.RandomSampler(x), 8, False)),
+        DataLoader(x, 8, sampler=data.WeightedRandomSampler(torch.ones(40), 40)),
+        DataLoader(Stream(lambda: torch.randperm(40)), 8),
+    ]:
+        with pytest.raises(ValueError, match="shuffles"):
+            similarity.collect(model, loader)
+    once = iter(range(40))
+    for loader in [
+        DataLoader(x, batch_sampler=iter(torch.arange(40).split(8))),
+        DataLoader(Stream(lambda: range(40)), 8),
+        DataLoader(Stream(lambda: once), 8),
+        iter(x.split(8)),
+    ]:
+        torch.testing.assert_close(similarity.collect(model, loader)[""], model(x))
 
 
 @pytest.mark.parametrize("options", [{}, {"debiased": True}, {"metric": "mutual_knn", "k": 3}])
