@@ -10,6 +10,7 @@ from torch import Tensor
 from checks._sampling import normal, orthogonal, rngs
 from checks._tolerance import ROUNDING
 from lejepa._metrics.hermite import hermite_basis
+from proofs._shipped import weighted_loss, world_nodes
 
 rhos = st.floats(0.05, 0.97)
 DEGREE = 4
@@ -34,7 +35,7 @@ class Moments:
 
     @property
     def error(self):
-        """The least E‖h − Qz‖² over orthogonal Q."""
+        """The least E‖h − Qz‖² over the Q with orthonormal rows."""
         alignment = torch.linalg.svdvals(self.linear).sum()
         return float(self.covariance.trace() + len(self.linear) - 2 * alignment)
 
@@ -69,7 +70,7 @@ class HermiteEncoder:
 
     @property
     def dim(self):
-        return len(self.coefficients)
+        return self.powers.shape[1]
 
     @property
     def degrees(self):
@@ -81,6 +82,11 @@ class HermiteEncoder:
 
     def mapped(self, matrix):
         return replace(self, coefficients=matrix @ self.coefficients)
+
+    def loss_in_world(self, rhos):
+        """The package's L in the package's world with a ρ for each latent, by exact quadrature."""
+        pair, weights = world_nodes(rhos, int(self.degrees.max()) + 1)
+        return weighted_loss(self(pair), weights)
 
     def moments(self, rho):
         """Exact, by orthogonality and Mehler's formula."""
@@ -109,6 +115,14 @@ def hermite_encoders(draw, dims=(1, 3), degree=DEGREE, scales=(0, 1.5), weight=1
     # Cubing favours small weights, where the bounds are tight.
     weights = [weight * draw(st.floats(0, 1)) ** 3 for _ in range(degree - 1)]
     return hermite_encoder(draw(rngs), singular_values, weights)
+
+
+@st.composite
+def close_time_scales(draw, dim):
+    """A ρ for each latent, slowest first, with the fastest above the square of the slowest."""
+    slowest = draw(rhos)
+    powers = sorted(draw(st.floats(1, 1.9)) for _ in range(dim - 1))
+    return (slowest, *(slowest**power for power in powers))
 
 
 # Spacings of 0.1 and 0.2 resolve the step's density up to ρ = 0.97, to exp(−29).

@@ -5,12 +5,11 @@ import math
 import torch
 from hypothesis import given
 
-import lejepa
 from checks._encoders import DEGREE, hermite_encoder, hermite_encoders, rhos
 from checks._sampling import examples, rngs
 from checks._tolerance import ROUNDING, assert_rounds_to
 from lejepa._metrics.hermite import hermite_spectrum
-from proofs._shipped import gaussian_nodes
+from proofs._shipped import gaussian_nodes, weighted_loss
 
 
 def population_loss(h, rho):
@@ -18,7 +17,7 @@ def population_loss(h, rho):
     points, weights = gaussian_nodes(DEGREE + 1, 2 * h.dim)
     z, noise = points.chunk(2, 1)
     views = torch.stack((h(z), h(rho * z + math.sqrt(1 - rho**2) * noise)))
-    return 4 * h.dim * float(lejepa.alignment_loss(views * (weights * len(z)).sqrt()[:, None]))
+    return weighted_loss(views, weights)
 
 
 @given(hermite_encoders(dims=(1, 2)), rhos)

@@ -49,6 +49,12 @@ def test_bounds_hold_for_hermite_encoders(h, rho):
     target(assert_bounds_hold(h.moments(rho)), label="error/bound")
 
 
+@examples(100)
+@given(hermite_encoders(dims=(2, 3)), rhos, st.integers(1, 2))
+def test_bounds_hold_with_fewer_outputs_than_latents(h, rho, outputs):
+    target(assert_bounds_hold(h.mapped(torch.eye(outputs, h.dim).double()).moments(rho)))
+
+
 @given(rngs, st.floats(0, 0.99), st.floats(0, 1), rhos)
 def test_sharp_bound_is_attained(rng, s, share, rho):
     moments = hermite_encoder(rng, [math.sqrt(1 - s)], [s * share]).moments(rho)

@@ -1,15 +1,17 @@
 """Theorem 4: planning in a rotation of the latents is planning in the latents."""
 
 import itertools
+import math
 
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from checks._sampling import examples, normal, orthogonal, rngs
+from checks._encoders import rhos
+from checks._sampling import examples, normal, orthogonal, rngs, seeds
 from checks._tolerance import ROUNDING, assert_rounds_to
 from lejepa._experiments._control import System, feedback_cost, fit_system, lqr
-from lejepa.worlds import MIXINGS, World
+from lejepa.worlds import OBSERVERS, World, coupling
 
 dims, horizons, efforts = st.integers(2, 4), st.integers(1, 6), st.floats(0.1, 10)
 
@@ -79,20 +81,43 @@ def action_values(step, states, actions, noises, horizon):
 
 
 @examples(10)
-@given(rngs, st.sampled_from(MIXINGS), st.integers(1, 3))
-def test_dynamic_programming_agrees_under_rotations_and_not_under_other_maps(rng, mixing, horizon):
-    world, starts = World(mixing), normal(rng, 64, 2)
+@given(rngs, seeds, rhos, rhos, st.floats(-3, 3), st.integers(1, 3))
+def test_dynamic_programming_agrees_under_rotations_and_not_under_other_maps(
+    rng, seed, first, second, turn, horizon
+):
+    """The true values come from the world's formula. The planner has only the package's samples."""
+    world = World(
+        "coupling", rho=(first, second), transition="steered", seed=seed, turn=turn, noise=0
+    )
+    starts, noises = normal(rng, 64, 2), 0.3 * normal(rng, 2, 2)
     actions = torch.tensor([[1.0, 0], [0, 1], [-1, 0], [0, -1]]).double() @ orthogonal(rng, 2)
-    noises = 0.3 * normal(rng, 2, 2)
+    rho = torch.tensor([first, second], dtype=torch.float64)
+    rotation = rho.new_tensor([[math.cos(turn), -math.sin(turn)], [math.sin(turn), math.cos(turn)]])
+
+    def true_step(z, action, noise):
+        return rho * (z @ rotation.T) + (3 - 3 * rho**2).sqrt() * (action + noise)
 
     def values_through(matrix):
-        def step(states, action, noise):
-            return (world.observe(states @ matrix.inverse().T).tanh() + action + noise) @ matrix.T
+        def encode(z):
+            weights = OBSERVERS["coupling"](world).weights.double()
+            return coupling(world.observe(z.double()), weights, inverse=True) @ matrix.T
 
-        return action_values(step, starts @ matrix.T, actions, noises, horizon)
+        (z, z_next), taken = world.steps(200, rng)
+        model = fit_system(encode(z), taken.double(), encode(z_next))
+        return action_values(
+            lambda s, action, noise: model.step(s, action + noise),
+            encode(starts),
+            actions,
+            noises,
+            horizon,
+        )
 
-    true, turned = values_through(torch.eye(2).double()), values_through(orthogonal(rng, 2))
-    assert_rounds_to(turned, true, 100)
-    assert torch.equal(turned.argmin(1), true.argmin(1))
-    chosen = values_through(distortion(rng, 2)).argmin(1, keepdim=True)
-    assert true.gather(1, chosen).sum() > true.amin(1).sum()
+    true = action_values(true_step, starts, actions, noises, horizon)
+
+    def regret(values):
+        return (true.gather(1, values.argmin(1, keepdim=True))[:, 0] - true.amin(1)).max()
+
+    # The world's samples are in float32.
+    turned, rounding = values_through(orthogonal(rng, 2)), 1e-4
+    torch.testing.assert_close(turned, true, rtol=0, atol=rounding)
+    assert regret(turned) <= 2 * rounding < regret(values_through(distortion(rng, 2)))

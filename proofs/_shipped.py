@@ -1,11 +1,16 @@
 """Ways to ask the package for a number that a derivation predicts."""
 
+from types import SimpleNamespace
+
 import sympy as sp
 import torch
 
 import lejepa
 from lejepa._metrics.hermite import gaussian_rule
 from lejepa.worlds import World
+
+# The error of a mean over `world_nodes`, since a world rounds each ρ to float32.
+FLOAT32 = 1e-5
 
 
 def floats(matrix: sp.Matrix) -> torch.Tensor:
@@ -26,6 +31,21 @@ def gaussian_nodes(count: int, dim: int) -> tuple[torch.Tensor, torch.Tensor]:
     """Gauss–Hermite points (countᵈⁱᵐ, dim) and their weights, exact below degree 2·count."""
     points, factors = (torch.cartesian_prod(*[v] * dim).view(-1, dim) for v in gaussian_rule(count))
     return points, factors.prod(1)
+
+
+def world_nodes(rhos, count: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """The package's pairs (z, z′) and their weights, with `gaussian_nodes` as its draws."""
+    points, weights = gaussian_nodes(count, 2 * len(rhos))
+    draws = torch.stack(points.chunk(2, 1)).numpy()
+    rng = SimpleNamespace(standard_normal=lambda shape, dtype: draws)
+    return World(rho=tuple(rhos), observer=lambda z: z).sample(len(points), rng), weights
+
+
+def weighted_loss(views: torch.Tensor, weights: torch.Tensor) -> float:
+    """L = E‖h′ − h‖² under these weights, from `alignment_loss`, which is L/(4N) for two views."""
+    # Scaled rows turn the loss's plain mean into the weighted one.
+    scaled = views * (weights * len(weights)).sqrt()[:, None]
+    return 4 * views.shape[2] * float(lejepa.alignment_loss(scaled))
 
 
 def latent_mean(alpha: float, function) -> torch.Tensor:

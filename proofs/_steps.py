@@ -1,21 +1,62 @@
 """The steps of a derivation. Each prints itself, and raises `WrongStep` unless it is right."""
 
 import inspect
+import re
 import sys
 import textwrap
+from pathlib import Path
 
 import numpy as np
 import sympy as sp
+
+_INSTANCES = 100
+_ROUNDING = 1e-9
+# Some instance must come this near a quoted bound, or a wrong constant in it could go unseen.
+_TIGHTNESS = 0.02
+_LEAN = Path(__file__).resolve().parents[1] / "lean" / "LeJEPA"
 
 
 class WrongStep(AssertionError):
     """A step that is false, or that SymPy cannot confirm."""
 
 
-def given(reason: str, value):
-    """Print a definition or an assumption, and return it. Nothing is verified."""
-    _show("given", reason, _text(value))
+def let(reason: str, value):
+    """Print a definition, and return it. A definition claims nothing; use `quote` for a fact."""
+    _show("let", reason, _text(value))
     return value
+
+
+given = let
+
+
+def quote(source: str, reason: str, claim: sp.Rel, draw):
+    """Test an identity or an upper bound that `source` proves, and return its right side.
+
+    `draw(rng)` measures the symbols of `claim` on one random instance, and returns them in a dict.
+    """
+    if not isinstance(claim, (sp.Eq, sp.Le)):
+        raise WrongStep(f"{reason}: {claim} is neither an identity nor an upper bound")
+    symbols, rng = list(claim.free_symbols), np.random.default_rng(0)
+    sides = sp.lambdify(symbols, claim.args, "math")
+    instances = [draw(rng) for _ in range(_INSTANCES)]
+    left, right = np.array([sides(*(float(i[s]) for s in symbols)) for i in instances], float).T
+    size = np.maximum(abs(left), abs(right))
+    slack = right - left if isinstance(claim, sp.Le) else -abs(right - left)
+    if not (fine := slack >= -_ROUNDING * (1 + size)).all():
+        raise WrongStep(f"{reason}: {claim} fails for {instances[fine.argmin()]}")
+    if not (slack < _TIGHTNESS * size)[size > _ROUNDING].any():
+        raise WrongStep(f"{reason}: no instance comes near enough to {claim} to test it")
+    relation = " ≤ " if isinstance(claim, sp.Le) else " = "
+    _show("quoted", f"{reason} ({source})", relation.join(map(_text, claim.args)))
+    return claim.rhs
+
+
+def lean(name: str) -> str:
+    """The Lean theorem `name`, as a source for `quote`."""
+    declaration = re.compile(rf"^(?:private )?theorem (?:\w+\.)*{name}\s", re.MULTILINE)
+    if not any(declaration.search(file.read_text("utf-8")) for file in _LEAN.rglob("*.lean")):
+        raise WrongStep(f"Lean has no theorem {name}")
+    return f"Lean's {name}"
 
 
 def equal(reason: str, left, right):
@@ -45,6 +86,16 @@ def at_most(reason: str, smaller, larger, *, gap=None):
     if not gap.is_nonnegative:
         raise WrongStep(f"{reason}: the gap {gap} may be negative")
     _show("shown", reason, f"{_text(smaller)} ≤ {_text(larger)}, by {_text(gap)}")
+    return larger
+
+
+def substitute_bounds(reason: str, expression, bounds: dict):
+    """Put each symbol's upper bound in its place, once `expression` is seen to grow with it."""
+    for symbol in bounds:
+        if not expression.diff(symbol).is_nonnegative:
+            raise WrongStep(f"{reason}: {expression} may fall as {symbol} grows")
+    larger = expression.subs(bounds, simultaneous=True)
+    _show("shown", reason, f"{_text(expression)} ≤ {_text(larger)}")
     return larger
 
 

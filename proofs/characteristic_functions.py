@@ -4,9 +4,9 @@ import sympy as sp
 import torch
 
 from lejepa._losses.sigreg import gaussian_terms, quadrature
-from proofs._gaussian import KNOTS, T_MAX, density, gaussian_moment, phi, t, trapezoid, x
+from proofs._gaussian import KNOTS, T_MAX, density, expect, gaussian_moment, phi, t, trapezoid, x
 from proofs._shipped import column, latent_mean, line_sigreg
-from proofs._steps import equal, given, holds, main, matches
+from proofs._steps import equal, holds, main, matches
 
 LINE = (x, -sp.oo, sp.oo)
 # Each of these has unit variance.
@@ -21,7 +21,11 @@ def derive_gaussian_by_integral():
     shifted = density.subs(x, x - a)
     equal("Complete the square", sp.exp(a * x) * density, sp.exp(a**2 / 2) * shifted)
     equal("A shifted density still integrates to 1", sp.Integral(shifted, LINE), 1)
-    generating = given("So E exp(ax) is this entire function of a", sp.exp(a**2 / 2))
+    generating = equal(
+        "So E exp(ax) is this entire function of a",
+        sp.exp(a * x) * density / shifted,
+        sp.exp(a**2 / 2),
+    )
     result = equal("Continue it to a = it", generating.subs(a, sp.I * t), phi)
     knots = quadrature()[0].tolist()
     matches(
@@ -33,7 +37,12 @@ def derive_gaussian_by_integral():
 
 def derive_gaussian_by_ode():
     """It is also the only solution of φ′ = −tφ with φ(0) = 1."""
-    wave = given("The density is even, so φ is the integral of", sp.cos(t * x) * density)
+    wave = equal(
+        "Only the even part of exp(itx)·density counts, so φ is the integral of",
+        sum(sp.exp(sp.I * t * side).rewrite(sp.cos) * density.subs(x, side) for side in (x, -x))
+        / 2,
+        sp.cos(t * x) * density,
+    )
     boundary = sp.sin(t * x) * density
     equal(
         "Differentiate under the integral. The result is −t times the integrand, by parts",
@@ -92,8 +101,9 @@ def derive_other_laws():
 def derive_moment_expansion():
     """Near t = 0, SIGReg weighs the mean first, then the variance, skewness and kurtosis."""
     moments = [1, *sp.symbols("m1:5", real=True)]
-    series = given(
+    series = equal(
         "Expand exp(itx) and take the mean of each term",
+        expect(sp.exp(sp.I * t * x).series(t, 0, 5).removeO(), x, moment=moments.__getitem__),
         sum(moment * (sp.I * t) ** k / sp.factorial(k) for k, moment in enumerate(moments)),
     )
     equal(

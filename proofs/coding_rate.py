@@ -3,6 +3,7 @@
 Rows are samples. With c = d/(mε²), R(Z) = ½ logdet(αI + cZᵀZ), and α = 1 is the plain rate.
 """
 
+import numpy as np
 import sympy as sp
 import torch
 
@@ -11,7 +12,7 @@ from lejepa.redunet._field import Field
 from lejepa.redunet._moments import LabelledMoments, Rate, adaptive_alpha
 from lejepa.redunet._operators import LayerMoments, Operators
 from proofs._shipped import floats
-from proofs._steps import at_most, equal, given, holds, main, matches
+from proofs._steps import at_most, equal, holds, let, main, matches, quote
 
 alpha, eps2, c = sp.symbols("alpha epsilon2 c", positive=True)
 
@@ -23,7 +24,7 @@ def _shifted(z):
 def derive_layer_is_the_gradient():
     """At fixed α, row z of class j has ∂ΔR/∂z = Ez − γⱼCⱼz. Symbolic in the plane."""
     z = sp.Matrix(2, 2, sp.symbols("z:2:2", real=True))
-    shifted = given("For two rows in the plane, A = αI + cZᵀZ is", alpha * sp.eye(2) + c * z.T * z)
+    shifted = let("For two rows in the plane, A = αI + cZᵀZ is", alpha * sp.eye(2) + c * z.T * z)
     equal(
         "R = ½ log det A, and Jacobi's formula gives ∂R/∂Z = cZ·adj A/det A = ZE",
         z.applyfunc(shifted.det().diff) / 2,
@@ -50,13 +51,38 @@ def derive_layer_is_the_gradient():
 def derive_rate_reduction_is_nonnegative_and_invariant():
     """The plain ΔR is at least 0, and a rotation of the rows changes no rate."""
     t, u = sp.symbols("t u", nonnegative=True)
-    mu = sp.Symbol("mu", real=True)
-    given("Σ is the mixture Σⱼ γⱼΣⱼ, so ΔR ≥ 0 is Jensen's inequality if logdet is concave", "Σ")
-    along = given(
-        "logdet(A + tB) − logdet A has one term for each eigenvalue μ of A⁻¹B", sp.log(1 + t * mu)
+    mu, growth, whole, classes = sp.symbols("mu logdet(A+tB)−logdet(A) R ΣγⱼRⱼ", real=True)
+    eigenvalues = sp.symbols("mu1:4", real=True)
+
+    def random_line(rng):
+        start, end = (root @ root.T + np.eye(3) for root in rng.standard_normal((2, 3, 3)))
+        share, spectrum = rng.random(), np.linalg.eigvals(np.linalg.solve(start, end - start)).real
+        ratio = np.linalg.det(start + share * (end - start)) / np.linalg.det(start)
+        return {t: share, growth: np.log(ratio), **dict(zip(eigenvalues, spectrum, strict=True))}
+
+    def random_classes(rng):
+        z = torch.from_numpy(rng.standard_normal((40, rng.integers(1, 5))))
+        parts = z.tensor_split([int(rng.integers(1, 40))])
+        mean = sum(len(part) / len(z) * coding_rate(part, 0.1) for part in parts)
+        return {whole: coding_rate(z, 0.1), classes: mean}
+
+    along = sp.log(1 + t * mu)
+    quote(
+        "the determinant is the product of the eigenvalues",
+        "Along a line, logdet has one term for each eigenvalue μ of A⁻¹B",
+        sp.Eq(growth, sum(along.subs(mu, value) for value in eigenvalues)),
+        random_line,
     )
-    curvature = equal("Its curvature", sp.Derivative(along, t, 2), -(mu**2) / (1 + t * mu) ** 2)
+    curvature = equal(
+        "Each term's curvature", sp.Derivative(along, t, 2), -(mu**2) / (1 + t * mu) ** 2
+    )
     at_most("is not positive", curvature.subs(1 + t * mu, sp.exp(u)), 0)
+    quote(
+        "Jensen's inequality",
+        "So logdet is concave, and Σ is the mixture Σⱼ γⱼΣⱼ",
+        classes <= whole,
+        random_classes,
+    )
 
     z = sp.Matrix(2, 2, sp.symbols("z:2:2", real=True))
     rotation = sp.Matrix([[1 - t**2, -2 * t], [2 * t, 1 - t**2]]) / (1 + t**2)
@@ -71,7 +97,7 @@ def derive_alpha_exists_and_is_unique():
     slope = equal("Each term has slope", sp.Derivative(sp.log(alpha + x), alpha), 1 / (alpha + x))
     holds("which is positive, so f has at most one root", slope.is_positive)
     holds("f(1) > 0, since each 1 + xᵢ > 1", sp.log(1 + x).is_positive)
-    slack = given("For f(0), take", x - 1 - sp.log(x))
+    slack = let("For f(0), take", x - 1 - sp.log(x))
     holds("It is convex", slack.diff(x, 2).is_positive)
     equal("and stationary at x = 1", slack.diff(x).subs(x, 1), 0)
     equal("where it is 0. So log x ≤ x − 1, and f(0) ≤ Σ(xᵢ − 1) = 0", slack.subs(x, 1), 0)
@@ -89,8 +115,12 @@ def derive_distance_from_the_exact_rate():
     """
     distortion = sp.Symbol("D", positive=True)
     excess = sp.Symbol("s", nonnegative=True)
-    value = given("An eigenvalue is at least its distortion", distortion + excess)
-    ratio = given("It adds to R_α − R half the log of", (alpha + value) * distortion / value)
+    value = let("An eigenvalue λ is its distortion plus some s ≥ 0", distortion + excess)
+    ratio = equal(
+        "It adds to R_α − R half the log of",
+        sp.exp(sp.log(alpha + value) - sp.log(value / distortion)),
+        (alpha + value) * distortion / value,
+    )
     at_most("Above", ratio, alpha + distortion, gap=alpha * excess / value)
     holds(
         "log is concave and mean D ≤ 1, so the mean log is at most log(α + 1)",

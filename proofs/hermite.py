@@ -5,11 +5,10 @@ import math
 import sympy as sp
 import torch
 
-import lejepa
 from lejepa._metrics.hermite import hermite_basis, hermite_spectrum
 from proofs._gaussian import eta, expect, expect_exp, rho, z, z_next
-from proofs._shipped import gaussian_nodes
-from proofs._steps import equal, given, main, matches
+from proofs._shipped import gaussian_nodes, weighted_loss
+from proofs._steps import equal, let, main, matches
 
 s, u = sp.symbols("s u", real=True)
 DEGREES = range(6)
@@ -32,7 +31,7 @@ def _gram(second):
 
 def derive_recurrence():
     """Heₖ₊₁ = z·Heₖ − k·Heₖ₋₁."""
-    generating = given("The generating function Σ Heₖ(z)·sᵏ/k!", sp.exp(EXPONENT))
+    generating = let("The generating function Σ Heₖ(z)·sᵏ/k!", sp.exp(EXPONENT))
     equal(
         "Differentiate in s. The coefficients of sᵏ/k! give the recurrence for every k",
         sp.Derivative(generating, s),
@@ -91,7 +90,7 @@ def derive_mehler():
 def derive_alignment_loss():
     """If degree d holds the variance w_d, then L = E(h′ − h)² = 2·Σ w_d·(1 − ρᵈ)."""
     c = sp.symbols("c0:4", real=True)
-    h = given("An encoder up to degree 3", sum(c[d] * hermite(d) for d in range(4)))
+    h = let("An encoder up to degree 3", sum(c[d] * hermite(d) for d in range(4)))
     w = [c[d] ** 2 * math.factorial(d) for d in range(4)]
     equal("Its variance is the sum of the weights", expect((h - c[0]) ** 2, z), sum(w[1:]))
     loss = equal(
@@ -104,9 +103,8 @@ def derive_alignment_loss():
     views = sp.lambdify(z, h.subs(values))(torch.stack(_views(points)))
     matches(
         "With two views, `alignment_loss` is L/(4N)",
-        loss.subs(values).subs(rho, 0.8) / 4,
-        # Scaled rows turn the loss's plain mean into the quadrature's weighted one.
-        lejepa.alignment_loss((views * (weights * len(weights)).sqrt())[..., None]),
+        loss.subs(values).subs(rho, 0.8),
+        weighted_loss(views[..., None], weights),
     )
 
 

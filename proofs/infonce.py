@@ -7,7 +7,7 @@ import sympy as sp
 import lejepa
 from proofs._gaussian import density, eta, expect, rho, x, z, z_next
 from proofs._shipped import column
-from proofs._steps import equal, given, holds, main, matches
+from proofs._steps import equal, holds, main, matches
 
 y = sp.Symbol("z′", real=True)
 PMI = (2 * rho * z * y - rho**2 * (z**2 + y**2)) / (2 * (1 - rho**2)) - sp.log(1 - rho**2) / 2
@@ -16,9 +16,11 @@ PMI = (2 * rho * z * y - rho**2 * (z**2 + y**2)) / (2 * (1 - rho**2)) - sp.log(1
 def derive_pointwise_mutual_information():
     """log p(z′ | z)/p(z′) is a squared distance with σ² = (1 − ρ²)/ρ, plus terms in one view."""
     deviation = sp.Symbol("s", positive=True)
-    step = given(
-        "The density of z′ given z, with s² = 1 − ρ²",
-        density.subs(x, (y - rho * z) / deviation) / deviation,
+    noise = (y - rho * z) / deviation
+    step = equal(
+        "The density of z′ = ρz + sη given z, with s² = 1 − ρ², by a change of variables",
+        density.subs(x, noise) * sp.Derivative(noise, y),
+        density.subs(x, noise) / deviation,
     )
     ratio = sp.expand_log(sp.log(step / density.subs(x, y)), force=True)
     variance = 1 - rho**2
@@ -61,8 +63,9 @@ def derive_optimal_critic():
     )
     logits = sp.symbols("f1:4", real=True)
     total = sum(map(sp.exp, logits))
-    loss = given(
-        "A critic's expected cross-entropy",
+    loss = equal(
+        "A critic's cross-entropy, averaged with those chances",
+        sum(r / sum(ratios) * (sp.log(total) - f) for r, f in zip(ratios, logits, strict=True)),
         sp.log(total) - sum(r * f for r, f in zip(ratios, logits, strict=True)) / sum(ratios),
     )
     shift = sp.Symbol("c", real=True)

@@ -6,7 +6,7 @@ from lejepa._losses.sigreg import quadrature
 from lejepa.closed_forms import collapse_value, sphere_integral
 from proofs._gaussian import KNOTS, T_MAX, integrand, phi, t, trapezoid, trapezoid_weights, x
 from proofs._shipped import column, line_sigreg
-from proofs._steps import at_most, equal, given, holds, main, matches
+from proofs._steps import at_most, equal, holds, let, main, matches, quote
 
 step, end = sp.symbols("Δ T", positive=True)
 ENVELOPE = phi * (1 + phi) ** 2
@@ -76,7 +76,7 @@ def derive_truncation():
 
 def derive_discretisation():
     """On [−T, T] the rule errs by Δ²·f′(T)/6, and on all of ℝ only by far copies of the data."""
-    f = given("On one panel, take f to third order", sp.Poly(sp.symbols("c3 c2 c1 c0"), t).expr)
+    f = let("On one panel, take f to third order", sp.Poly(sp.symbols("c3 c2 c1 c0"), t).expr)
     slope = f.diff(t)
     equal(
         "The panel's error. Over all panels the slopes telescope, and f′ is odd",
@@ -96,9 +96,18 @@ def derive_discretisation():
         rtol=float(spacing**2),
     )
 
-    period = given(
-        "By Poisson summation, the rule on all of ℝ adds up the transform of f at the multiples of",
-        2 * sp.pi / step,
+    period, frequency = 2 * sp.pi / step, sp.Symbol("u", real=True)
+    a = sp.Symbol("a", positive=True)
+    wave = phi**a * sp.cos(frequency * t)
+    quote(
+        "Poisson's summation formula",
+        "The rule on all of ℝ adds up the transform at the multiples of 2π/Δ. For φᵃ·cos(ut)",
+        sp.Eq(
+            step * sum(wave.subs(t, k * step) for k in range(-8, 9)),
+            sum(_transform(a, m * period - frequency) for m in range(-5, 6)),
+            evaluate=False,
+        ),
+        lambda rng: {step: rng.uniform(1, 2), a: rng.uniform(1, 3), frequency: rng.uniform(-3, 3)},
     )
     equal(
         "For one sample x, f is three Gaussians. More samples put cos t(xᵢ − xⱼ) on the first",

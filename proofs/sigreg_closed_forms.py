@@ -1,11 +1,12 @@
 """SIGReg with no knots, and then with no directions either."""
 
 import sympy as sp
+from scipy.special import roots_jacobi
 
 from lejepa.closed_forms import sphere_integral
 from proofs._gaussian import expect_exp, integrand, phi, t, z
 from proofs._shipped import column, floats
-from proofs._steps import equal, given, main, matches
+from proofs._steps import equal, let, main, matches, quote
 
 
 def _kernel_form(points, kernel):
@@ -48,14 +49,31 @@ def derive_sphere_integral():
     n, k = sp.symbols("N k", positive=True, integer=True)
     u, y = sp.symbols("u y", positive=True)
     half = sp.Rational(1, 2)
-    given("The line's kernel at a vector v is exp(−u·a₁²), with u ∝ ‖v‖² and a on the sphere", u)
+    first = sp.Symbol("a₁", real=True)
+    let(
+        "The line's kernel for a direction a, with the first axis along xᵢ − xⱼ",
+        sp.exp(-u * first**2),
+    )
     gamma_law = y ** (n / 2 - 1) * sp.exp(-y) / sp.gamma(n / 2)
     radial = equal(
         "A Gaussian vector is R·a, with R²/2 ~ Gamma(N/2) independent of a. Its moments are",
         sp.Integral(y**k * gamma_law, (y, 0, sp.oo)),
         sp.gamma(k + n / 2) / sp.gamma(n / 2),
     )
-    moment = given("One coordinate is the case N = 1, so E a₁²ᵏ is", radial.subs(n, 1) / radial)
+    measured = sp.Symbol("E(a₁²ᵏ)", positive=True)
+
+    def random_moment(rng):
+        dim, order = rng.integers(2, 30), rng.integers(1, 8)
+        # One coordinate of a point on the sphere has the density (1 − a₁²)^((N − 3)/2).
+        points, weights = roots_jacobi(order + 1, (dim - 3) / 2, (dim - 3) / 2)
+        return {n: dim, k: order, measured: weights @ points ** (2 * order) / weights.sum()}
+
+    moment = quote(
+        "the polar form of a Gaussian vector",
+        "One coordinate of the Gaussian is the case N = 1, and it is also R·a₁",
+        sp.Eq(measured, radial.subs(n, 1) / radial),
+        random_moment,
+    )
     term = (-u) ** k / sp.factorial(k) * moment
     equal("Average the series of exp(−u·a₁²). It starts at", term.subs(k, 0), 1)
     equal(

@@ -17,7 +17,7 @@ from proofs._gaussian import (
     z_next,
 )
 from proofs._shipped import column, gaussian_nodes, line_sigreg
-from proofs._steps import equal, given, main, matches
+from proofs._steps import equal, let, main, matches
 
 B, V = sp.symbols("B V", positive=True, integer=True)
 
@@ -44,7 +44,7 @@ def derive_gradient():
     """The gradient in a sample is a sum of its sines and cosines. At h = 0 it is exactly 0."""
     points = sp.symbols("x1:4", real=True)
     real, imaginary = empirical(points)
-    term = given("One knot's term, for B = 3", 3 * integrand(points))
+    term = let("One knot's term, for B = 3", 3 * integrand(points))
     slopes = [
         equal(
             f"Its derivative in {point}",

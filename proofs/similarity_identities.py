@@ -4,14 +4,14 @@ X is n × p and Y is n × q. H centres columns. P_X = X(XᵀX)⁻¹Xᵀ = Q_X·Q
 of the centred X. Matrix entries are symbols, at the small sizes given.
 """
 
-from itertools import permutations
+from itertools import permutations, product
 
 import sympy as sp
 
 from lejepa import similarity
 from proofs._matrices import alignment, centring, energy, projector, symbolic
 from proofs._shipped import floats
-from proofs._steps import equal, given, holds, main, matches
+from proofs._steps import equal, holds, let, main, matches
 
 # Exact data, centred, with p = 2 and q = 3.
 X = centring(6) * sp.Matrix([[1, 0], [2, 1], [0, 3], [-1, 1], [4, -2], [0, 3]])
@@ -46,15 +46,22 @@ def derive_debiased_hsic():
             n, n, lambda i, j: 0 if i == j else sp.Symbol(f"{name}{min(i, j)}{max(i, j)}")
         )
 
-    def u_statistic(left, right):
-        tuples = list(permutations(range(left.rows), 4))
+    def mean_term(left, right, tuples):
         terms = (
             left[i, j] * (right[i, j] + right[q, r] - 2 * right[i, q]) for i, j, q, r in tuples
         )
         return sp.Add(*terms) / len(tuples)
 
+    def u_statistic(left, right):
+        return mean_term(left, right, list(permutations(range(left.rows), 4)))
+
+    left, right = (half + half.T for half in (symbolic(name, 3, 3) for name in "kl"))
+    equal(
+        "HSIC is E[k(1,2)·(l(1,2) + l(3,4) − 2·l(1,3))] over four independent draws",
+        mean_term(left, right, list(product(range(3), repeat=4))),
+        (left * centring(3) * right * centring(3)).trace() / 3**2,
+    )
     left, right = hollow("k"), hollow("l")
-    given("HSIC is E[k(1,2)·(l(1,2) + l(3,4) − 2·l(1,3))] over four independent samples", "")
     closed = equal(
         "Its mean over distinct samples needs only three sums of the kernels without diagonals",
         u_statistic(left, right),
@@ -82,8 +89,12 @@ def derive_cca_is_cka_of_projectors():
     equal(
         "A projector's energy is its rank", sp.Matrix([energy(px), energy(py)]), sp.Matrix([p, q])
     )
-    squares = given(
-        "The squared canonical correlations are the eigenvalues of",
+    triangle = (X.T * X).cholesky().T
+    basis = X * triangle.inv()
+    equal("X = Q_X·T, and Q_X has orthonormal columns", basis.T * basis, sp.eye(p))
+    squares = equal(
+        "The squared canonical correlations are the eigenvalues of Q_XᵀP_Y·Q_X, and so of",
+        triangle.inv() * basis.T * py * basis * triangle,
         (X.T * X).inv() * X.T * py * X,
     )
     r2 = equal("Their mean", squares.trace() / p, alignment(px, py) * sp.sqrt(sp.Rational(q, p)))
@@ -116,7 +127,7 @@ def derive_regression_residual():
 def derive_cca_at_full_rank():
     """If the centred Y has rank n − 1, every canonical correlation is 1, whatever X is."""
     basis = sp.Matrix([[1, 0], [0, 1], [-1, -1]])
-    y = given("Any centred Y with n = 3", basis * symbolic("a", 2, 2))
+    y = let("Any centred Y with n = 3", basis * symbolic("a", 2, 2))
     py = equal("If it has rank 2, it spans all centred vectors", projector(y), centring(3))
     x = centring(3) * symbolic("x", 3, 1)
     equal("So the squared correlation of any X with it is", (x.T * py * x)[0] / energy(x), 1)

@@ -5,7 +5,7 @@ import sympy as sp
 from lejepa import similarity
 from proofs._matrices import alignment, energy, projector, symbolic
 from proofs._shipped import floats
-from proofs._steps import equal, given, holds, main, matches
+from proofs._steps import equal, holds, let, main, matches
 
 # Centred, with orthogonal columns of equal length.
 SQUARE = sp.Matrix([[1, 0], [-1, 0], [0, 1], [0, -1]])
@@ -30,7 +30,7 @@ def derive_invertible_maps():
     x = sp.Matrix([[1, 2], [0, 1], [-1, -3]])
     equal("P_X for any invertible A", projector(x * symbolic("a", 2, 2)), projector(x))
     s = sp.Symbol("s", positive=True)
-    stretched = given("Stretch one axis of a square by s", SQUARE * sp.diag(s, 1))
+    stretched = let("Stretch one axis of a square by s", SQUARE * sp.diag(s, 1))
     cka = equal(
         "CKA with the square itself",
         alignment(stretched * stretched.T, SQUARE * SQUARE.T),

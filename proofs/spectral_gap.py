@@ -3,14 +3,28 @@
 import sympy as sp
 
 from lejepa._metrics.bounds import nonlinear_allowance
+from lejepa._metrics.hermite import hermite_basis
 from proofs._gaussian import rho
-from proofs._steps import at_most, equal, given, main, matches
+from proofs._shipped import gaussian_nodes
+from proofs._steps import at_most, equal, lean, main, matches, quote
 
 
 def derive_gap():
     """Degree 1 beats every higher degree by at least ρ(1 − ρ), which is largest at ρ = ½."""
     degree = sp.Symbol("d", integer=True, positive=True)
-    correlation = given("By Mehler's formula, degree d has correlation", rho**degree)
+    measured = sp.Symbol("corr", real=True)
+    points, weights = gaussian_nodes(7, 2)
+
+    def random_degree(rng):
+        value, order, (z, noise) = rng.random(), int(rng.integers(1, 7)), points.T
+        first, second = (
+            hermite_basis(v, order) for v in (z, value * z + (1 - value**2) ** 0.5 * noise)
+        )
+        return {rho: value, degree: order, measured: weights @ (first * second)[:, order]}
+
+    correlation = quote(
+        lean("mehler"), "Degree d has the correlation", sp.Eq(measured, rho**degree), random_degree
+    )
     gap = equal(
         "The gap from degree 1 to degree 2",
         correlation.subs(degree, 1) - correlation.subs(degree, 2),

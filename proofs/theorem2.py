@@ -4,7 +4,7 @@ import sympy as sp
 
 from proofs._gaussian import density, eta, expect, gaussian_moment, rho, x, z, z_next
 from proofs._shipped import latent_mean
-from proofs._steps import equal, given, holds, main, matches
+from proofs._steps import equal, holds, let, main, matches
 
 
 def derive_affine_eigenfunction():
@@ -24,7 +24,8 @@ def derive_affine_eigenfunction():
     )
     deviation = sp.sqrt(kappa / rate)
     gaussian = density.subs(x, (x - mu) / deviation) / deviation
-    solution = given("Its general solution", sp.dsolve(condition, p, hint="separable").rhs)
+    solution = sp.dsolve(condition, p, hint="separable").rhs
+    equal(f"Its general solution is {solution}", condition.subs(p, solution), 0)
     equal("That is a multiple of N(μ, κ/r)", sp.Derivative(solution / gaussian, x), 0)
     equal("Conversely, every Gaussian solves it", condition.subs(p, gaussian), 0)
 
@@ -35,7 +36,7 @@ def derive_stein_moments():
     identities = [
         expect(x * x**k - sp.diff(x**k, x), x, moment=lambda k: m[k] if k else 1) for k in range(8)
     ]
-    given("Stein's identity for 1, x, …, x⁷. Each fixes one more moment", identities)
+    let("Stein's identity for 1, x, …, x⁷. Each fixes one more moment", identities)
     (moments,) = sp.linsolve(identities, [m[k] for k in range(1, 9)])
     equal(
         "The only solution",
@@ -64,7 +65,7 @@ def derive_stein_moments():
 def derive_two_point_latent():
     """Linear minimisers alone do not force a Gaussian: on a ±1 latent, every encoder is affine."""
     h = sp.Function("h")
-    affine = given("The line through both values", (h(1) + h(-1)) / 2 + (h(1) - h(-1)) / 2 * x)
+    affine = let("The line through both values", (h(1) + h(-1)) / 2 + (h(1) - h(-1)) / 2 * x)
     for point in -1, 1:
         equal(f"It is h at {point}", affine.subs(x, point), h(point))
     fourth = sp.Rational(sum(point**4 for point in (-1, 1)), 2)

@@ -5,14 +5,17 @@ r holds the Hermite degrees from 2 up and W = E‖r‖². Steps on matrices are 
 Lean has the theorem, its sharp form and the root bound in every dimension.
 """
 
+import numpy as np
 import sympy as sp
 
 from lejepa._metrics.bounds import nonlinear_allowance, paper_bound, root_bound, sharp_bound
 from proofs._gaussian import eta, expect, rho, z, z_next
 from proofs._matrices import energy
-from proofs._steps import at_most, equal, given, holds, main, matches
+from proofs._steps import at_most, equal, holds, lean, let, main, matches, quote, substitute_bounds
 
 D, epsilon, sigma, slack = sp.symbols("D ε σ slack", nonnegative=True)
+W, gram_gap, distance = sp.symbols("W ‖MMᵀ−I‖ ‖M−Q‖", positive=True)
+root, lifted, root_gap = sp.symbols("√c ‖√c−σ‖ ‖√c−1‖", nonnegative=True)
 PAPER = D + (epsilon + D) ** 2
 SHARP = D + (1 - sp.sqrt(1 - epsilon - D)) ** 2
 NINE_TENTHS = sp.Rational(9, 10)
@@ -29,6 +32,32 @@ def _figures(h):
     variance = expect(h**2, z) - expect(h, z) ** 2
     loss = expect((h.subs(z, z_next) - h) ** 2, z, eta)
     return variance, sp.expand(loss - 2 * (1 - rho) * variance), expect((h - z) ** 2, z)
+
+
+def _random_encoder(rng):
+    """The symbols above, for a random M and Cov r in up to six dimensions."""
+    dim = rng.integers(1, 7)
+    identity, (M, A) = np.eye(dim), rng.standard_normal((2, dim, dim)) * rng.random((2, 1, 1)) ** 2
+    # Some of the bounds are tight only where the linear part has collapsed.
+    M = rng.choice([0, 1, 1]) * (identity + M / dim)
+    residual = A @ A.T / dim**2
+    values = np.linalg.svd(M, compute_uv=False)
+    roots = np.linalg.eigvalsh(M @ M.T + residual)[::-1] ** 0.5
+    index = rng.integers(dim)
+    return {
+        W: residual.trace(),
+        epsilon: np.linalg.norm(M @ M.T + residual - identity),
+        gram_gap: np.linalg.norm(M @ M.T - identity),
+        distance: np.linalg.norm(values - 1),
+        sigma: values[index],
+        root: roots[index],
+        lifted: np.linalg.norm(roots - values),
+        root_gap: np.linalg.norm(roots - 1),
+    }
+
+
+def _singular_value_gap(s):
+    return s / (1 + sp.sqrt(sp.Max(1 - s, 0)))
 
 
 def derive_nonlinear_variance():
@@ -65,19 +94,23 @@ def derive_chain():
     first, second = latents
     M, Q = (sp.Matrix(2, 2, sp.symbols(f"{name}1:5", real=True)) for name in "mq")
     A = sp.Matrix(2, 2, sp.symbols("a1:5", real=True))
-    h = given(
+    h = let(
         "An encoder with a linear part M and two orthonormal nonlinear features",
         M * latents + A * sp.Matrix([first * second, (first**3 - 3 * first) / sp.sqrt(6)]),
     )
-    W = energy(A)
     equal("The covariance splits: MMᵀ + Cov r", expect(h * h.T, *latents), M * M.T + A * A.T)
     equal(
         "So does the error: ‖M − Q‖² + W",
         expect(energy(h - Q * latents), *latents),
-        energy(M - Q) + W,
+        energy(M - Q) + energy(A),
     )
-    at_most("‖Cov r‖² ≤ W²", energy(A * A.T), W**2, gap=2 * A.det() ** 2)
-    given("With W ≤ D, the triangle inequality bounds ‖MMᵀ − I‖ by", epsilon + D)
+    at_most("‖Cov r‖² ≤ W²", energy(A * A.T), energy(A) ** 2, gap=2 * A.det() ** 2)
+    spread = quote(
+        lean("norm_le_add"),
+        "MMᵀ − I is Cov h − I less Cov r, so by the triangle inequality",
+        gram_gap <= epsilon + W,
+        _random_encoder,
+    )
 
     U, V = (sp.rot_ccw_axis3(angle)[:2, :2] for angle in sp.symbols("α β", real=True))
     values, identity = sp.diag(*sp.symbols("σ1:3", nonnegative=True)), sp.eye(2)
@@ -88,7 +121,14 @@ def derive_chain():
     ):
         equal(reason, _on_circles(energy(matrix)), energy(diagonal - identity))
     at_most("Compare them for each σ ≥ 0", (sigma - 1) ** 2, (sigma**2 - 1) ** 2)
-    bound = given("Adding W ≤ D gives", PAPER)
+    near = quote(
+        lean("exists_isOrthogonal_near"),
+        "The same steps in any dimension",
+        distance <= spread,
+        _random_encoder,
+    )
+    error = substitute_bounds("So the error is at most", W + distance**2, {distance: near})
+    bound = equal("That is the paper's bound", substitute_bounds("W ≤ D", error, {W: D}), PAPER)
 
     table = [(0, 0, 0), (18, 0, 11), (18, 100, 14), (18, 500, 46), (180, 0, 200)]
     for row in table:
@@ -104,7 +144,12 @@ def derive_sharp_form():
     """If s = ε + D ≤ 1, the bound improves to D + (1 − √(1 − s))², and an encoder attains it."""
     floor = sp.Symbol("√(1−s)", nonnegative=True)
     s = 1 - floor**2
-    value = given("Each |σ² − 1| is at most s, so each σ is", floor + slack)
+    value = let("Suppose that σ ≥ √(1 − s)", floor + slack)
+    equal(
+        "Were σ below that by some slack, 1 − σ² would exceed s, which bounds each |σ² − 1|, by",
+        (1 - sigma**2 - s).subs(floor, sigma + slack),
+        slack * (slack + 2 * sigma),
+    )
     at_most(
         "So |σ − 1| ≤ |σ² − 1|/(1 + √(1 − s))",
         (value - 1) ** 2,
@@ -112,10 +157,21 @@ def derive_sharp_form():
         gap=(value - 1) ** 2 * slack * (slack + 2 + 2 * floor) / (1 + floor) ** 2,
     )
     equal("Add these up, with Σ(σ² − 1)² ≤ s²", s**2 / (1 + floor) ** 2, (1 - floor) ** 2)
+    near = quote(
+        lean("exists_isOrthogonal_near"),
+        "In any dimension, and with ‖M − Q‖ ≤ s for s > 1",
+        distance <= _singular_value_gap(epsilon + W),
+        _random_encoder,
+    )
+    equal(
+        "With W = D that gives the bound",
+        (D + near**2).subs(epsilon, s - W),
+        SHARP.subs(epsilon, s - D),
+    )
     at_most("That is never worse than the paper's s²", (1 - floor) ** 2, s**2)
     equal("The two meet at s = 1", SHARP.subs(epsilon, 1 - D), PAPER.subs(epsilon, 1 - D))
 
-    h = given("The worst encoder", sp.sqrt(1 - epsilon - D) * z + sp.sqrt(D / 2) * (z**2 - 1))
+    h = let("The worst encoder", sp.sqrt(1 - epsilon - D) * z + sp.sqrt(D / 2) * (z**2 - 1))
     variance, delta, error = _figures(h)
     equal("Its variance is short by ε", variance, 1 - epsilon)
     equal("Its D", delta / (2 * rho * (1 - rho)), D)
@@ -126,16 +182,33 @@ def derive_sharp_form():
 
 def derive_root_bound():
     """For any D the error is at most D + (g + √D)², with g = 1 − √(1 − ε), or ε when ε > 1."""
-    root = sigma + slack
-    given("Cov h = MMᵀ + Cov r. By Weyl's inequality its sorted eigenvalues c have √c =", root)
-    at_most("For each of them, (√c − σ)² ≤ c − σ²", (root - sigma) ** 2, root**2 - sigma**2)
-    given("These add up to tr Cov r = W, so ‖√c − σ‖ is at most", sp.sqrt(D))
-    g = equal(
-        "The sharp form's step, for √c in place of σ, bounds ‖√c − 1‖ by",
-        epsilon / (1 + sp.sqrt(1 - epsilon)),
-        1 - sp.sqrt(1 - epsilon),
+    quote(
+        "Weyl's inequality",
+        "Cov h = MMᵀ + Cov r, so its sorted eigenvalues c are at least the σ²",
+        sigma <= root,
+        _random_encoder,
     )
-    bound = given("By the triangle inequality, W + ‖σ − 1‖² is at most", D + (g + sp.sqrt(D)) ** 2)
+    at_most("For each of them, (√c − σ)² ≤ c − σ²", slack**2, (sigma + slack) ** 2 - sigma**2)
+    small = quote(
+        "the trace is the sum of the eigenvalues",
+        "The c − σ² add up to tr Cov r = W",
+        lifted <= sp.sqrt(W),
+        _random_encoder,
+    )
+    g = quote(
+        lean("norm_le_singularValueGap"),
+        "The sharp form's step, for √c in place of σ",
+        root_gap <= _singular_value_gap(epsilon),
+        _random_encoder,
+    )
+    near = quote(
+        lean("norm_le_singularValueGap_add_sqrt"),
+        "By the triangle inequality",
+        distance <= g + small,
+        _random_encoder,
+    )
+    error = substitute_bounds("So the error is at most", W + distance**2, {distance: near})
+    bound = substitute_bounds("W ≤ D", error, {W: D})
     whitened = equal("At ε = 0 it is", bound.subs(epsilon, 0), 2 * D)
     at_most(
         "That beats the paper's bound for every D ≥ 1",
@@ -146,7 +219,7 @@ def derive_root_bound():
         "(z² − 1)/√2 attains it at D = 1", _figures((z**2 - 1) / sp.sqrt(2))[2], whitened.subs(D, 1)
     )
     matches("The package", bound.subs({D: 3, epsilon: 0.3}), root_bound(3, 0.3))
-    matches("And at ε = 2", 3 + (2 + sp.sqrt(3)) ** 2, root_bound(3, 2))
+    matches("And at ε = 2", bound.subs({D: 3, epsilon: 2}), root_bound(3, 2))
 
 
 def derive_needs_zero_mean():
@@ -163,7 +236,7 @@ def derive_needs_zero_mean():
 def derive_needs_trace():
     """With δ measured against 2(1 − ρ)n, an error of 0.1236 would get the bound 0.01."""
     weight = sp.Rational(1, 9)
-    h = given(
+    h = let(
         "A variance of 0.9, of which 1/9 has degree 2",
         sp.sqrt(NINE_TENTHS - weight) * z + sp.sqrt(weight / 2) * (z**2 - 1),
     )

@@ -4,9 +4,9 @@ import sympy as sp
 import torch
 
 import lejepa
-from proofs._matrices import centring
+from proofs._matrices import centring, energy
 from proofs._shipped import floats
-from proofs._steps import equal, given, holds, main, matches
+from proofs._steps import equal, holds, main, matches
 
 VIEWS = (
     sp.Matrix([[1, 0], [2, 3], [-1, 4], [0, -2]]),
@@ -30,7 +30,9 @@ def derive_affine_invariance():
     equal("Under h → hA + b, the scatter W within pairs becomes AᵀWA", moved[0], A.T * within * A)
     equal("And the total scatter T becomes AᵀTA", moved[1], A.T * total * A)
     W, T = (sp.Matrix(2, 2, sp.symbols(f"{name}1:5")) for name in "wt")
-    share = given("For any W and T, tr(T⁻¹W) is", (T.adjugate() * W).trace() / T.det())
+    share = equal(
+        "For any W and T, tr(T⁻¹W) is", (T.inv() * W).trace(), (T.adjugate() * W).trace() / T.det()
+    )
     equal(
         "A cancels",
         sp.factor(((A.T * T * A).adjugate() * A.T * W * A).trace())
@@ -63,7 +65,11 @@ def derive_shrinkage():
         _scatters(*(c * view for view in VIEWS))[0].trace() / (ROWS * WIDTH),
         c**2 * plain,
     )
-    penalty = given("Whitening loss, if Cov h = I", (c**2 - 1) ** 2 / WIDTH)
+    penalty = equal(
+        "The whitening loss of c·h, if Cov h = I",
+        energy((c**2 - 1) * sp.eye(WIDTH)) / WIDTH**2,
+        (c**2 - 1) ** 2 / WIDTH,
+    )
     slope = (scaled + lamb * penalty).diff(c).subs(c, 1)
     holds(f"At c = 1 their sum has the slope {slope}, however large λ is", slope > 0)
     matches("The package at c = 3", scaled.subs(c, 3), lejepa.alignment_loss(3 * H))

@@ -73,6 +73,18 @@ def test_each_mutation_still_applies():
         assert name in definitions(ROOT / file), mutation.name
 
 
+@pytest.mark.parametrize(
+    "mutation",
+    [mutation for mutation in mutants.load() if mutation.file.startswith("proofs/")],
+    ids=lambda mutation: mutation.name,
+)
+def test_a_wrong_constant_fails_its_derivation(mutation):
+    module = {"__name__": "mutant"}
+    exec(mutation.mutate(read(ROOT / mutation.file)), module)
+    with pytest.raises(_steps.WrongStep):
+        module[mutation.first.split("::")[1]]()
+
+
 def test_mutants_tell_caught_from_survived(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.setattr(mutants, "SUITES", ("test_toy.py",))
@@ -91,6 +103,12 @@ def test_mutants_tell_caught_from_survived(tmp_path, monkeypatch):
 
 
 x = sp.Symbol("x", real=True)
+
+
+def random_x(rng):
+    return {x: 2 * rng.random()}
+
+
 WRONG_STEPS = {
     "identity": lambda: _steps.equal("", (x + 1) ** 2, x**2 + 1),
     "one entry": lambda: _steps.equal("", sp.eye(2), sp.diag(1, x)),
@@ -101,6 +119,13 @@ WRONG_STEPS = {
     "unknown sign": lambda: _steps.holds("", x.is_positive),
     "number": lambda: _steps.matches("", sp.pi, 3.14159),
     "shape": lambda: _steps.matches("", [1, 1], 1),
+    "false quote": lambda: _steps.quote("", "", x**2 <= x, random_x),
+    "false quoted identity": lambda: _steps.quote("", "", sp.Eq(x**2, x), random_x),
+    "quote that no instance tests": lambda: _steps.quote("", "", x <= x**2 + 1, random_x),
+    "quote of zeros": lambda: _steps.quote("", "", x <= x**2, lambda rng: {x: 0}),
+    "quote of no number": lambda: _steps.quote("", "", x <= 1, lambda rng: {x: float("nan")}),
+    "missing Lean theorem": lambda: _steps.lean("theorem"),
+    "bound on a falling term": lambda: _steps.substitute_bounds("", 1 - x, {x: 1}),
     "not a number": lambda: _steps.matches("", float("nan"), float("nan")),
 }
 
