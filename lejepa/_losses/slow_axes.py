@@ -1,0 +1,104 @@
+"""The linear map that finishes an embedding trained with `TransitionLoss`."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from lejepa._inputs import Array, as_tensor, require_finite
+from lejepa._kernels.devices import on_float64_device
+from lejepa._losses.transition import SAFE_MARGIN, Step, fit_step, whitening_map
+
+# The contrast gives each latent an error of the typical variance, and shrinks that of the rest.
+# An error between these two shares of it leaves the count open.
+_SHRUNK, _RELIED_ON = 0.25, 0.55
+# A direction that is less predictable than this, beyond chance, carries no latent.
+_LEAST_R2 = 0.01
+# In nats: a contrast with no rivals left, and a difference between contrasts that is only noise.
+_SATURATED, _NEGLIGIBLE = 0.05, 0.005
+_CONTRASTED_PAIRS = 8192
+# Directions with less than this share of the largest variance have collapsed, and stay small.
+_COLLAPSED = 1e-6
+
+
+@dataclass(frozen=True)
+class SlowAxes:
+    """The result of `slow_axes`. `(h - mean) @ matrix` has mean 0 and covariance I.
+
+    Attributes:
+        found: how many of the mapped outputs are latents. Those come first, slowest first, and the
+            rest are noise or functions of them. None if the pairs do not settle the count; then the
+            outputs that are too predictable to be such functions come first.
+    """
+
+    mean: Tensor
+    matrix: Tensor
+    found: int | None
+
+
+@torch.no_grad()
+def slow_axes(h: Array, actions: Array | None = None) -> SlowAxes:
+    """Whiten an embedding that `TransitionLoss` has trained, order it, and count its latents.
+
+    Shape:
+        h: (2, S, N), the embeddings before and after a step, and actions: (S, A) or None.
+        The mean and the matrix are float64.
+    """
+    h = on_float64_device(as_tensor("h", h))
+    require_finite("h", h)
+    if actions is not None:
+        actions = as_tensor("actions", actions).to(h.device)
+        require_finite("actions", actions)
+    step = fit_step(h, actions)
+    floor = _COLLAPSED * step.covariance.diagonal().max()
+    covariance = step.covariance + floor * torch.eye(h.shape[2], device=h.device)
+    latents, rest, is_settled = _separate(h, actions, step, covariance)
+    passive = step.covariance - step.passive_error
+    ordered = torch.cat([_canonical(basis, passive, covariance) for basis in (latents, rest)], 1)
+    # This removes the latents from the rest, and leaves them as they are.
+    matrix = ordered @ whitening_map(ordered.T @ covariance @ ordered)
+    mean = h.mean((0, 1), dtype=torch.float64)
+    return SlowAxes(mean, matrix, latents.shape[1] if is_settled else None)
+
+
+def _separate(
+    h: Tensor, actions: Tensor | None, step: Step, covariance: Tensor
+) -> tuple[Tensor, Tensor, bool]:
+    """Bases of the latents and of the other directions, and whether that split is settled."""
+    count, width = h.shape[1:]
+    explained = step.covariance - step.error
+    inputs = width + (0 if actions is None else actions.shape[1])
+    least_r2 = _LEAST_R2 + (math.sqrt(width) + math.sqrt(inputs) + 2) ** 2 / count
+
+    def predictable_first(basis: Tensor) -> tuple[Tensor, Tensor]:
+        basis = _canonical(basis, explained, covariance)
+        return basis, (basis * (explained @ basis)).sum(0) > least_r2
+
+    def contrast(basis: Tensor) -> Tensor:
+        few = None if actions is None else actions[:_CONTRASTED_PAIRS]
+        return fit_step(h[:, :_CONTRASTED_PAIRS].double() @ basis, few).contrast()
+
+    variances, directions = torch.linalg.eigh(step.error / step.typical_error)
+    canonical, is_predictable = predictable_first(directions)
+    is_safe = is_predictable & (step.margins(step.unpredictable_shares()) > SAFE_MARGIN)
+    safe, unsafe = canonical[:, is_safe], canonical[:, ~is_safe]
+    if is_safe.all() or not is_predictable.any():
+        return safe, unsafe, True
+    if (whole := contrast(directions)) < _SATURATED:
+        return safe, unsafe, False
+    if is_safe.any():
+        alone = contrast(safe @ whitening_map(safe.T @ step.error @ safe))
+        if alone < whole + _NEGLIGIBLE:
+            return safe, unsafe, True
+    is_used = variances > _SHRUNK
+    if (variances[is_used] < _RELIED_ON).any():
+        return safe, unsafe, False
+    used, is_latent = predictable_first(directions[:, is_used])
+    return used[:, is_latent], torch.cat((used[:, ~is_latent], directions[:, ~is_used]), 1), True
+
+
+def _canonical(basis: Tensor, explained: Tensor, covariance: Tensor) -> Tensor:
+    """Uncorrelated directions of unit variance that span `basis`, the best predicted first."""
+    white = basis @ whitening_map(basis.T @ covariance @ basis)
+    return white @ torch.linalg.eigh(-white.T @ explained @ white)[1]
