@@ -233,7 +233,9 @@ def _classify_gradient(
     expected = (predictions.mT @ odds.mT).mT / sums
     # The column of ones adds up the probability that each candidate was given.
     pulls = ((queries / sums).mT @ odds).mT - queries
-    gradient = torch.stack((pulls[..., :-1] - pulls[..., -1:] * predictions, expected - predictions))
+    gradient = torch.stack(
+        (pulls[..., :-1] - pulls[..., -1:] * predictions, expected - predictions)
+    )
     return gradient * (scale / targets.shape[:2].numel())
 
 

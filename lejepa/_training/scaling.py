@@ -8,6 +8,7 @@ from torch import Tensor
 
 from lejepa._inputs import at_least_float32
 from lejepa._linalg import column_mean, covariance, covariances, regression
+from lejepa._losses.slow_axes import slow_axes
 from lejepa._training.model import Model
 from lejepa._training.sources import Batch
 from lejepa.encoders import Embedder
@@ -73,6 +74,13 @@ def whiten_output(model: Model, h: Tensor) -> None:
     if values[-1] > 0:
         scales = values.clamp(min=_COLLAPSED * values[-1]).rsqrt()
         _map_output(model, column_mean(h), vectors * scales @ vectors.T, h.dtype)
+
+
+def order_output(model: Model, h: Tensor, actions: Tensor) -> int | None:
+    """Whiten the embedding with its latents first, the slowest leading, and count those latents."""
+    axes = slow_axes(h, actions if actions.shape[1] else None)
+    _map_output(model, axes.mean.to(h.device), axes.matrix.to(h.device), h.dtype)
+    return axes.found
 
 
 def _map_output(model: Model, mean: Tensor, matrix: Tensor, dtype: torch.dtype) -> None:
