@@ -49,8 +49,8 @@ class TransitionLoss(nn.Module):
 
     Shape:
         h: (2, B, N), the embeddings before and after a step, with B > N + A + 1.
-        actions: (B, A), or None.
         predicted: (B, N), your own predictor's estimate of h[1], in place of the fit.
+        actions: (B, A), for the fit.
         The result is a scalar, in at least float32.
     """
 
@@ -61,7 +61,7 @@ class TransitionLoss(nn.Module):
         self.weight, self.candidates = weight, whole_number("candidates", candidates, 2)
 
     def forward(
-        self, h: Tensor, actions: Tensor | None = None, predicted: Tensor | None = None
+        self, h: Tensor, predicted: Tensor | None = None, actions: Tensor | None = None
     ) -> Tensor:
         with without_autocast(h):
             step = fit_step(h, actions, predicted)
