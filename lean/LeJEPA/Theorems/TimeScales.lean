@@ -47,7 +47,7 @@ theorem theorem3_fewer_outputs {r : K} (h₀ : 0 < r) (h₁ : r < 1) (W : OUWorl
     0 ≤ δ ∧ ∃ Q, HasOrthonormalRows Q ∧
       WithinBounds (W.recoveryError h Q) (scaledGap δ r) ‖W.cov h - 𝟙‖ :=
   hh.exists_withinBounds_of_mul_le hk (mul_pos (by grind only) (by grind only))
-    (hh.nonlinearEnergy_le_of_const hmean fun _ => rfl)
+    (hh.nonlinearEnergy_le_of_const hk hmean fun _ => rfl)
 
 /-- Any `k` orthonormal directions have `δ = ε = 0`. So these figures cannot tell whether there are
 more latents than outputs. -/
@@ -73,6 +73,20 @@ theorem theorem5 {a b : K} (hρ : ∀ i, a ≤ ρ i ∧ ρ i ≤ b) (hγ : 0 < a
   obtain ⟨nonneg, Q, hQ, bounds⟩ := hh.exists_withinBounds_of_mul_le (Nat.le_refl n) gap energy
   rw [hcov, norm_sub_self] at bounds
   exact ⟨nonneg, OUWorld.le_div_of_mul_le gap energy, Q, hQ.isOrthogonal, bounds⟩
+
+/-- **Theorem 5, in the certificate's form**: for `k ≤ n` outputs that need not be white. Measure
+`δ` at some `a > b²`, such as the `k`-th largest `ρⱼ`, and let `eⱼ = max (ρⱼ - a) 0`. The slower
+latents can lower `δ` by at most `2 (∑ eⱼ + ε ‖e‖)`, so add that back. -/
+theorem theorem5_general {a b : K} (hb : ∀ j, ρ j ≤ b) (hγ : 0 < a - b ^ 2) {h : Vec K n → Vec K k}
+    (hk : k ≤ n) (hh : W.IsEncoder h) (hmean : W.IsCentred h) :
+    let e : Vec K n := restrict (a < ρ ·) fun j => ρ j - a
+    let ε := ‖W.cov h - 𝟙‖
+    let δ := W.loss h - 2 * (1 - a) * Matrix.trace (W.cov h) + 2 * (∑ j, e j + ε * ‖e‖)
+    0 ≤ δ ∧ ∃ Q, HasOrthonormalRows Q ∧
+      WithinBounds (W.recoveryError h Q) (δ / (2 * (a - b ^ 2))) ε :=
+  hh.exists_withinBounds_of_mul_le hk (by grind only)
+    (hh.nonlinearEnergy_le (a := a) (e := restrict (a < ρ ·) fun j => ρ j - a) hk hmean hb
+      fun j => by grind only [restrict])
 
 /-- Every rotation has `δ = 0`, whatever the time scales. -/
 theorem theorem5_attained {Q : Matrix K n} (hQ : IsOrthogonal Q) :

@@ -11,6 +11,7 @@ distance to the matrices with orthonormal rows is at most that of `P` to the ort
 
 * `sum_sq_inner_le`: Bessel's inequality.
 * `exists_hasOrthonormalRows_near`: `exists_isOrthogonal_near`, for `k ≤ n` rows.
+* `sum_mul_columns_le`: if `M Mᵀ ≤ C`, the columns of `M` exceed length `1` by at most `‖C - 𝟙‖`.
 -/
 
 namespace LeJEPA
@@ -76,10 +77,19 @@ private theorem sum_castLE (hk : k ≤ n) {f : Fin n → K} (tail : ∀ j : Fin 
 
 variable [Complete K]
 
+private theorem inner_le_mul_norm (u v : Vec K n) : ⟪u, v⟫ ≤ ‖u‖ * ‖v‖ := by
+  have := sq_inner_le u v
+  rw [← sq_norm u, ← sq_norm v] at this
+  exact le_of_sq_le_sq (by grind only) (mul_nonneg (norm_nonneg u) (norm_nonneg v))
+
 /-- Pad `M` with rows of zeros. Its symmetric polar factor then has columns of zeros too. -/
 private theorem exists_factor (hk : k ≤ n) (M : Fin k → Vec K n) :
     ∃ (P : Matrix K k) (R : Fin k → Vec K n),
-      HasOrthonormalRows R ∧ ∀ i, M i = combineRows R (P i) := by
+      HasOrthonormalRows R ∧ (∀ i, M i = combineRows R (P i)) ∧ gram M = P ⬝ Pᵀ := by
+  suffices ∃ (P : Matrix K k) (R : _), HasOrthonormalRows R ∧ ∀ i, M i = combineRows R (P i) by
+    obtain ⟨P, R, hR, factor⟩ := this
+    refine ⟨P, R, hR, factor, ext fun i j => ?_⟩
+    rw [gram, factor, factor, inner_combineRows hR, mul_transpose_apply]
   let A : Matrix K n := fun i => if hi : i.val < k then M ⟨i, hi⟩ else fun _ => 0
   obtain ⟨Q, hQ, symmetric, _⟩ := exists_polar A
   refine ⟨fun i l => (A ⬝ Qᵀ) (i.castLE hk) (l.castLE hk), fun l => Q (l.castLE hk),
@@ -97,14 +107,61 @@ theorem exists_hasOrthonormalRows_near (hk : k ≤ n) {M : Fin k → Vec K n} {C
     (hC : ∀ u, 0 ≤ ⟪u, (C - gram M) *ᵥ u⟫) (hD : trace (C - gram M) ≤ D) :
     ∃ Q, HasOrthonormalRows Q ∧ ‖M - Q‖ ≤ singularValueGap (‖C - 𝟙‖ + D) ∧
       ‖M - Q‖ ≤ singularValueGap ‖C - 𝟙‖ + √D := by
-  obtain ⟨P, R, hR, factor⟩ := exists_factor hk M
-  have square : gram M = P ⬝ Pᵀ := ext fun i j => by
-    rw [gram, factor, factor, inner_combineRows hR, mul_transpose_apply]
+  obtain ⟨P, R, hR, factor, square⟩ := exists_factor hk M
   rw [square] at hC hD
   obtain ⟨Q, hQ, near⟩ := exists_isOrthogonal_near hC hD
   have distance : ‖M - fun i => combineRows R (Q i)‖ = ‖P - Q‖ :=
     congrArg sqrt <| sum_congr fun i => by
       simp only [sub_apply, factor, inner_sub_sub_self, inner_combineRows hR]
   exact ⟨_, fun i j => (inner_combineRows hR ..).trans (hQ.inner_rows i j), distance ▸ near⟩
+
+/-- Averaging nonnegative weights with the squares of orthonormal rows shrinks them. -/
+private theorem averages_le {V : Fin k → Vec K n} (hV : HasOrthonormalRows V) {e : Vec K n}
+    (he : ∀ j, 0 ≤ e j) :
+    let w : Vec K k := fun l => ∑ j, e j * V l j ^ 2
+    ∑ l, w l ≤ ∑ j, e j ∧ ‖w‖ ≤ ‖e‖ := by
+  have total {c : Vec K n} (hc : ∀ j, 0 ≤ c j) : ∑ l, ∑ j, c j * V l j ^ 2 ≤ ∑ j, c j := by
+    rw [sum_comm]
+    refine sum_le_sum fun j => ?_
+    have column := mul_le_mul_of_nonneg_left (sum_sq_inner_le hV (𝟙 j)) (hc j)
+    simpa only [inner_identity_row, identity_apply, kronecker_self, mul_one, mul_sum] using column
+  refine ⟨total he, norm_le_norm (le_trans (sum_le_sum fun l => ?_)
+    (total fun j => mul_self_nonneg (e j)))⟩
+  have jensen := sq_inner_le (fun j => e j * V l j) (V l)
+  rw [hV, kronecker_self, mul_one] at jensen
+  simpa only [inner_vec, inner_eq_mul, pow_two, mul_assoc, mul_left_comm (V l _) (e _)] using jensen
+
+/-- The squared length of a column is an average of the `σₗ²`, and each of those is at most a
+diagonal entry of `C` in the basis of the left singular vectors. -/
+theorem sum_mul_columns_le (hk : k ≤ n) {M : Fin k → Vec K n} {C : Matrix K k}
+    (hC : ∀ u, 0 ≤ ⟪u, (C - gram M) *ᵥ u⟫) {e : Vec K n} (he : ∀ j, 0 ≤ e j) :
+    ∑ j, e j * ∑ i, M i j ^ 2 ≤ ∑ j, e j + ‖C - 𝟙‖ * ‖e‖ := by
+  obtain ⟨P, R, hR, factor, square⟩ := exists_factor hk M
+  obtain ⟨U, V, σ, hU, hV, _, svd⟩ := exists_svd P
+  let d : Vec K k := fun l => ⟪U l, (C - 𝟙) *ᵥ U l⟫
+  let w : Vec K k := fun l => ∑ j, e j * combineRows R (V l) j ^ 2
+  have column (j) : ∑ i, M i j ^ 2 = ∑ l, σ l ^ 2 * combineRows R (V l) j ^ 2 := by
+    have turned := congrArg (· ^ 2) (hU.norm_mulVec (P *ᵥ (R · j)))
+    simp only [sq_norm, mulVec_mulVec, svd, inner_vec (_ *ᵥ _), mulVec_apply, inner_smul_left]
+      at turned
+    simp only [factor, pow_two]
+    exact turned.symm.trans (sum_congr fun l => by rw [combineRows, ← inner_vec]; grind only)
+  have singular (l) : σ l ^ 2 ≤ 1 + d l := by
+    have := hC (U l)
+    simp only [d, square, sub_mulVec, inner_sub_right, identity_mulVec, ← mulVec_mulVec] at this ⊢
+    rw [inner_mulVec P, ← mul_row, svd] at this
+    simp only [inner_smul_left, inner_smul_right, hV.inner_row_self] at this
+    grind only [hU.inner_row_self l]
+  have ⟨total, shrunk⟩ : ∑ l, w l ≤ ∑ j, e j ∧ ‖w‖ ≤ ‖e‖ :=
+    averages_le (fun i j => (inner_combineRows hR ..).trans (hV.inner_rows i j)) he
+  refine le_trans ?_ (add_le_add total (le_trans (inner_le_mul_norm d w) (le_trans
+    (mul_le_mul_of_nonneg_left shrunk (norm_nonneg d))
+    (mul_le_mul_of_nonneg_right (hU.norm_diagonal_le (C - 𝟙)) (norm_nonneg e)))))
+  simp only [column, mul_sum, mul_left_comm (e _)]
+  rw [sum_comm, inner_vec, ← sum_add_distrib]
+  refine sum_le_sum fun l => ?_
+  have : 0 ≤ w l := sum_nonneg fun j => mul_nonneg (he j) (sq_nonneg _)
+  rw [← mul_sum]
+  exact le_trans (mul_le_mul_of_nonneg_right (singular l) this) (by grind only)
 
 end LeJEPA

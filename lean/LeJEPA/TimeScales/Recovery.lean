@@ -5,14 +5,12 @@ import LeJEPA.TimeScales.Spectrum
 # From a small loss to a small error
 
 Write `h(z) = M z + r(z)`, and let `N` be the energy of `r`. A bound `N ≤ D` gives the three bounds
-of Theorem 3. The loss gives such a bound when all the latents have one correlation, and for a white
-encoder also when their time scales are close.
+of Theorem 3. The loss gives such a bound when the time scales of the latents are close.
 
 ## Main results
 
 * `OUWorld.IsEncoder.exists_withinBounds`: the bounds, from `N ≤ D`.
-* `OUWorld.IsEncoder.nonlinearEnergy_le_of_const`: `N ≤ D` for Theorem 3 with `k` outputs.
-* `OUWorld.IsEncoder.nonlinearEnergy_le_of_white`: `N ≤ D` for Theorem 5.
+* `OUWorld.IsEncoder.nonlinearEnergy_le`: `N ≤ D`, for Theorems 3 and 5 alike.
 * `OUWorld.InClosure.covariance_le`: no function is slower than the slowest latent.
 -/
 
@@ -115,14 +113,19 @@ theorem recoveryError_eq (Q : Fin k → Vec K n) :
   simp only [inner_sub_linear, sum_add_distrib]
   rfl
 
-theorem exists_withinBounds (hk : k ≤ n) (hD : W.nonlinearEnergy h ≤ D) :
-    ∃ Q, HasOrthonormalRows Q ∧ WithinBounds (W.recoveryError h Q) D ‖W.cov h - 𝟙‖ := by
+/-- `Cov h - M Mᵀ` is the covariance of the residual. -/
+private theorem residual_nonneg (u : Vec K k) :
+    0 ≤ ⟪u, (W.cov h - gram (W.linearPart h)) *ᵥ u⟫ := by
   have residual : gram (fun i => (hh i).view - W.linear (W.linearPart h i)) =
       W.cov h - gram (W.linearPart h) := ext fun i j => by
     rw [gram, inner_sub_linear, inner_sub_left (W.linearCoeffs _)]
     exact (congrArg _ (sub_self _)).trans (add_zero _)
+  exact residual ▸ L2.inner_gram_nonneg _ u
+
+theorem exists_withinBounds (hk : k ≤ n) (hD : W.nonlinearEnergy h ≤ D) :
+    ∃ Q, HasOrthonormalRows Q ∧ WithinBounds (W.recoveryError h Q) D ‖W.cov h - 𝟙‖ := by
   obtain ⟨Q, hQ, sharp, root⟩ := exists_hasOrthonormalRows_near hk
-    (residual ▸ L2.inner_gram_nonneg _) (W.nonlinearEnergy_eq h ▸ hD)
+    hh.residual_nonneg (W.nonlinearEnergy_eq h ▸ hD)
   have error {x : K} (near : ‖W.linearPart h - Q‖ ≤ x) : W.recoveryError h Q ≤ D + x ^ 2 :=
     hh.recoveryError_eq Q ▸ add_le_add hD (sq_le_sq (norm_nonneg _) near)
   have nonneg : (0 : K) ≤ ‖W.cov h - 𝟙‖ + D := by
@@ -159,32 +162,35 @@ private theorem sum_columns :
   rw [sum_comm, nonlinearEnergy, trace, ← sum_sub_distrib]
   exact sum_congr fun i => by grind only [W.nonlinearVariance_output h i]
 
-theorem nonlinearEnergy_le_of_const (hmean : W.IsCentred h) (hr : ∀ i, ρ i = r) :
-    2 * r * (1 - r) * W.nonlinearEnergy h ≤ W.loss h - 2 * (1 - r) * trace (W.cov h) := by
-  have bound := hh.sum_correlation_le hmean (r := r) fun i => hr i ▸ le_refl _
-  simp only [hr] at bound
-  rw [← mul_sum, sum_columns] at bound
+/-- Measure `δ` at `a`. A latent that is slower than `a` by at most `eⱼ` lowers it by at most `2 eⱼ`
+for each unit of variance that the outputs give it. -/
+theorem nonlinearEnergy_le (hk : k ≤ n) (hmean : W.IsCentred h) (hb : ∀ j, ρ j ≤ b) {e : Vec K n}
+    (he : ∀ j, 0 ≤ e j ∧ ρ j ≤ a + e j) :
+    2 * (a - b ^ 2) * W.nonlinearEnergy h ≤
+      W.loss h - 2 * (1 - a) * trace (W.cov h) + 2 * (∑ j, e j + ‖W.cov h - 𝟙‖ * ‖e‖) := by
+  have bound := hh.sum_correlation_le hmean hb
+  have excess := sum_mul_columns_le hk hh.residual_nonneg fun j => (he j).1
+  have split := sum_le_sum fun j => mul_le_mul_of_nonneg_right (he j).2
+    (sum_nonneg fun i => sq_nonneg (W.linearPart h i j))
+  simp only [right_distrib, sum_add_distrib, ← mul_sum a, sum_columns] at split
   rw [hh.loss_eq]
+  grind only
+
+theorem nonlinearEnergy_le_of_const (hk : k ≤ n) (hmean : W.IsCentred h) (hr : ∀ i, ρ i = r) :
+    2 * r * (1 - r) * W.nonlinearEnergy h ≤ W.loss h - 2 * (1 - r) * trace (W.cov h) := by
+  have := hh.nonlinearEnergy_le (a := r) (b := r) (e := fun _ => 0) hk hmean (by grind) (by grind)
+  rw [norm_zero, sum_const] at this
   grind only
 
 end IsEncoder
 
-/-- By Bessel's inequality, no column of `M` is longer than `1`. Each that is shorter costs. -/
 theorem IsEncoder.nonlinearEnergy_le_of_white {h : Vec K n → Vec K n} (hh : W.IsEncoder h)
     (hmean : W.IsCentred h) (hcov : W.cov h = 𝟙) (hρ : ∀ i, a ≤ ρ i ∧ ρ i ≤ b) :
     2 * (a - b ^ 2) * W.nonlinearEnergy h ≤ W.loss h - 2 * ∑ i, (1 - ρ i) := by
-  have bound := hh.sum_correlation_le hmean fun i => (hρ i).2
-  have column (j) : ∑ i, W.linearPart h i j ^ 2 ≤ 1 := by
-    have := sum_sq_inner_le (e := fun i => (hh i).view) (congrFun <| congrFun hcov ·)
-      (W.ofPolynomial (.coord j))
-    simp only [inner_coord, kronecker_self, inner_comm _ (InClosure.view _)] at this
-    exact this
-  have short : ∑ j, (ρ j * ∑ i, W.linearPart h i j ^ 2 + a) ≤
-      ∑ j, (ρ j + a * ∑ i, W.linearPart h i j ^ 2) := sum_le_sum fun j => by
-    grind only [mul_le_mul_of_nonneg_left (column j) (show 0 ≤ ρ j - a by grind only [hρ j])]
-  rw [sum_add_distrib, sum_add_distrib, ← mul_sum a, IsEncoder.sum_columns, sum_const] at short
-  rw [hh.loss_eq, sum_sub_distrib, sum_const]
-  rw [hcov, trace_identity] at short ⊢
+  have := hh.nonlinearEnergy_le (a := a) (e := fun j => ρ j - a) (Nat.le_refl n) hmean
+    (fun j => (hρ j).2) fun j => by grind only [hρ j]
+  rw [hcov, norm_sub_self, trace_identity, sum_sub_distrib, sum_const] at this
+  rw [sum_sub_distrib, sum_const]
   grind only
 
 end LeJEPA.OUWorld
