@@ -1,7 +1,11 @@
 """Checks and conversions of the arrays that users pass in."""
 
+import hashlib
+import math
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +17,8 @@ Array: TypeAlias = Tensor | npt.NDArray[Any]
 
 # A float64 covariance of this width takes half a gigabyte.
 MAX_WIDTH = 8192
+# float64 holds every whole number up to this one.
+LARGEST_EXACT_INTEGER = 2**53
 
 # Called with (work done, work in all), so that numerical code prints nothing itself.
 Progress: TypeAlias = Callable[[int, int], None]
@@ -77,6 +83,44 @@ def require_width(**matrices: Tensor) -> None:
                 f"{name} has {x.shape[-1]} features, past the limit of {MAX_WIDTH}; "
                 "rows must be samples"
             )
+
+
+def require_memory(task: str, size: float) -> None:
+    """Refuse a `task`, such as "a batch of 10⁹ pairs", whose `size` in bytes can never fit.
+
+    The system grants more memory than it has, and kills the process only once that is used.
+    """
+    if size < 2**28:
+        return
+    import psutil
+
+    limit = psutil.virtual_memory().total + psutil.swap_memory().total
+    for container in "memory.max", "memory/memory.limit_in_bytes":
+        with suppress(OSError, ValueError):
+            limit = min(limit, int(Path("/sys/fs/cgroup", container).read_text()))
+    if (
+        hasattr(psutil, "RLIMIT_AS")
+        and (allowed := psutil.Process().rlimit(psutil.RLIMIT_AS)[0]) > 0
+    ):
+        limit = min(limit, allowed)
+    if size > limit:
+        raise ValueError(
+            f"{task} needs about {size / 1e9:,.1f} GB of memory, of {limit / 1e9:,.1f} GB in all"
+        )
+
+
+def data_fingerprint(*arrays: Any) -> str:
+    """A hash of the shape, type and every value of tensors, NumPy arrays or HDF5 datasets."""
+    digest = hashlib.sha256()
+    for array in arrays:
+        shape = tuple(array.shape)
+        digest.update(f"{shape} {str(array.dtype).removeprefix('torch.')};".encode())
+        step = max(2**22 // max(math.prod(shape[1:]), 1), 1)
+        for block in (array[i : i + step] for i in range(0, shape[0], step)) if shape else [array]:
+            if isinstance(block, Tensor):
+                block = block.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy()
+            digest.update(np.ascontiguousarray(block).data)
+    return digest.hexdigest()
 
 
 def checked_device(name: str) -> torch.device:

@@ -1,5 +1,6 @@
 """The `--report FILE` option."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -7,19 +8,22 @@ import typer
 
 from lejepa._cli.console import print_text
 from lejepa._files.atomic import write_atomically
-from lejepa._files.folder import require_unfinished
+from lejepa._files.folder import require_not_input, require_unfinished
 
 ReportOption = Annotated[
     Path | None, typer.Option(metavar="FILE.html", help="Also write a report with plots.")
 ]
 
 
-def require_free_report(report: Path | None, overwrite: bool) -> None:
+def require_free_report(
+    report: Path | None, overwrite: bool, inputs: Iterable[str | None] = ()
+) -> None:
     """Refuse, before any work, a name under which a report would replace something of value."""
     if report is None:
         return
     if report.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"the name of the report must end in .html, and {report} does not")
+    require_not_input([report], inputs)
     require_unfinished(report, overwrite)
 
 

@@ -1,184 +1,200 @@
-"""The one reader and writer of users' arrays.
+"""The one reader of users' arrays.
 
 A source is `FILE`, or `FILE:KEY` for one of a file's arrays or for some of a table's columns.
 Arrays come back as finite floating-point tensors with the samples along the first axis. They may
 be read-only memory maps, and they keep half precision. Whatever is left out of a file is named on
-standard error. Tables that are read with one `Matching` must list their samples in one order.
+standard error. Inputs that are read with one `Matching` are held to one order of samples.
 """
 
-import io
+from __future__ import annotations
+
 import math
-import re
 import sys
-import tempfile
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import numpy.typing as npt
 import torch
-from numpy.lib import format as npy
 from torch import Tensor
 
-from lejepa._files.atomic import atomic_path
-from lejepa._files.containers import CONTAINERS, open_container
+from lejepa._files import contents
+from lejepa._files.containers import Stored, in_memory, open_container, scratch_space
+from lejepa._files.formats import Source, split_source
 from lejepa._files.matching import Matching
-from lejepa._files.tensor_files import write_tensors
-from lejepa._inputs import Array, as_tensor, require_finite, require_same_rows
+from lejepa._files.names import series
+from lejepa._files.writing import require_array_suffix as require_array_suffix
+from lejepa._files.writing import write_array as write_array
+from lejepa._inputs import (
+    LARGEST_EXACT_INTEGER,
+    Array,
+    as_tensor,
+    require_finite,
+    require_same_rows,
+)
 
-TABLES = (".csv", ".tsv", ".txt")
-SUFFIXES = (*CONTAINERS, *TABLES)
+if TYPE_CHECKING:
+    from lejepa._files.table import Table
+
 MAX_FEATURES = 2**24
 MAX_VALUES = 2**36
 _MAX_VALUES_IN_MEMORY = 2**25
 
 
-def read_array(source: str | Path, matching: Matching | None = None) -> Tensor:
-    """The array that `source` names, with two axes or more. A vector becomes one column."""
-    return read_matched(source, matching=matching)[0]
+def read_array(
+    source: str | Path, matching: Matching | None = None, targets: str | Path | None = None
+) -> Tensor:
+    """The array that `source` names, with two axes or more. A vector becomes one column.
+
+    If `targets` names columns of the same table, they are kept out of the features.
+    """
+    notes: list[str] = []
+    leave_out = split_source(targets) if targets else None
+    x = _read(source, matching or Matching(), notes, targets=leave_out)
+    tell(notes)
+    return x
 
 
 def read_matched(*sources: str | Path, matching: Matching | None = None) -> list[Tensor]:
-    """One array from each source, all with the same number of rows."""
+    """Arrays whose rows are paired, such as samples and those one step later."""
     notes: list[str] = []
     matching = matching or Matching()
-    arrays = {str(source): _read(source, notes, matching) for source in sources}
-    require_same_rows(**arrays)
-    _tell(notes)
-    return [arrays[str(source)] for source in sources]
+    arrays = [_read(source, matching, notes, shifted=True) for source in sources]
+    require_same_rows(**dict(zip(map(str, sources), arrays, strict=True)))
+    tell(notes)
+    return arrays
 
 
 def read_layers(source: str | Path, matching: Matching | None = None) -> dict[str, Tensor]:
-    """Every array of a file, by key and in natural order, with the same number of rows.
+    """The layers in a file, by key and in natural order, with the same number of rows.
 
     A source that names one array gives it under its key, or else under the file's name.
     """
-    path, key = _split(source)
-    if key is not None or path.suffix.lower() in TABLES:
-        return {key or path.name: read_array(source, matching)}
-    loaders = open_container(path)
-    if len(loaders) == 1:
-        return {next(iter(loaders)) or path.name: read_array(source)}
-    layers = {key: _features(f"{path}:{key}", loaders[key]()) for key in _natural(loaders)}
-    require_same_rows(**{f"{path}:{key}": layer for key, layer in layers.items()})
-    return layers
+    found, matching = split_source(source), matching or Matching()
+    if found.format.is_table or "*" in (found.key or ""):
+        return {found.key or found.path.name: read_array(source, matching)}
+    notes: list[str] = []
+    arrays = open_container(found)
+    keys = contents.embedding_keys(found, arrays, notes)
+    if len(keys) > 1 and found.key is None:
+        # Vectors may be samples, and whole numbers beside floats may be the model's inputs.
+        odd = {
+            arrays[key].content for key, stem in zip(keys, series(keys), strict=True) if not stem
+        }
+        mixed = "integers" in odd and any(arrays[key].content == "floats" for key in keys)
+        if mixed or all(len(arrays[key].shape) == 1 for key in keys):
+            refusal = contents.several_arrays(found, arrays, keys)
+            raise ValueError(f"{refusal}; {found.file}KEY,KEY takes several as layers")
+    names = {key: f"{found.file}{key}" if key else str(found.path) for key in keys}
+    layers = {key: as_features(names[key], arrays[key]) for key in keys}
+    require_same_rows(**{names[key]: layer for key, layer in layers.items()})
+    rows = len(layers[keys[0]])
+    order = matching.row_order(found, lambda: contents.array_ids(arrays, rows, keys[0]))
+    tell(notes)
+    return {key or found.path.name: x if order is None else x[order] for key, x in layers.items()}
 
 
 def read_labels(
     source: str | Path, rows: int, matching: Matching | None = None
 ) -> npt.NDArray[Any]:
     """A vector of `rows` class labels, as strings or int64."""
-    path, key = _split(source)
-    notes: list[str] = []
-    if path.suffix.lower() in TABLES:
-        from lejepa._files.tables import table_labels
+    found, matching = split_source(source), matching or Matching()
+    if found.format.is_table:
+        from lejepa._files.features import label_column
 
-        labels = table_labels(path, key, rows, notes, matching or Matching())
+        table = read_aligned_table(found, matching, rows)
+        labels, notes = label_column(table).labels(), table.notes
     else:
-        stored = _pick(path, key)
-        if isinstance(stored, Tensor):
-            stored = (stored.double() if stored.is_floating_point() else stored).numpy()
-        labels = stored[:, 0] if stored.shape[1:] == (1,) else stored
-    if labels.ndim != 1:
-        raise ValueError(f"{source} must hold one label a sample, and has shape {labels.shape}")
+        arrays, notes = open_container(found), []
+        labels = contents.as_numpy(contents.label_array(found, arrays, notes).load())
+        labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
+        if labels.ndim != 1:
+            raise ValueError(f"{source} must hold one label a sample, and has shape {labels.shape}")
+        count = len(labels)
+        order = matching.row_order(found, lambda: contents.array_ids(arrays, count, found.key))
+        labels = labels if order is None else labels[order]
     if len(labels) != rows:
         raise ValueError(f"{source} has {len(labels)} labels for {rows} samples")
-    if (
-        labels.dtype.kind == "f"
-        and not (whole := np.isfinite(labels) & (labels == labels.round())).all()
-    ):
-        row = whole.argmin()
-        raise ValueError(f"{source}: {labels[row]} in row {row} (counting from 0) is not a class")
-    _tell(notes)
+    if labels.dtype.kind == "f":
+        whole = (abs(labels.astype(float)) <= LARGEST_EXACT_INTEGER) & (labels == labels.round())
+        if not whole[row := whole.argmin()]:
+            raise ValueError(
+                f"{source}: {labels[row]} in row {row} (counting from 0) is not a class"
+            )
+    tell(notes)
     return labels.astype(np.int64 if labels.dtype.kind in "biuf" else str)
 
 
-def require_array_suffix(path: Path) -> None:
-    """Refuse an unknown format. Call it before long work whose result goes to `write_array`."""
-    if path.suffix.lower() not in SUFFIXES:
-        raise ValueError(f"{path}: unknown format; the name must end in {', '.join(SUFFIXES)}")
+def read_aligned_table(
+    source: Source, matching: Matching, rows: int | None = None, shifted: bool = False
+) -> Table:
+    """Every column of a table, with its rows held to those of the inputs read before it.
+
+    If the number of `rows` is known, it settles an unclear header.
+    """
+    from lejepa._files.features import table_ids  # Arrow is slow to import.
+
+    table: Table = source.read(matching.options, rows)
+    order = matching.row_order(source, lambda: table_ids(table), shifted)
+    if order is not None and len(order) < len(table):
+        table.notes.append(f"{source.path}: left out {len(table) - len(order):,} other samples")
+    return table if order is None else table.take(order)
 
 
-def write_array(path: Path, matrix: Tensor) -> None:
-    """Write atomically, in the format of the suffix. The array, or its columns, are named h."""
-    require_array_suffix(path)
-    suffix = path.suffix.lower()
-    matrix = matrix.detach().cpu().contiguous()
-    if suffix == ".safetensors":
-        write_tensors(path, {"h": matrix})
-        return
-    values = (matrix.float() if matrix.dtype == torch.bfloat16 else matrix).numpy()
-    # NumPy and torch would hide why a write failed, so they are not left to write for themselves.
-    with atomic_path(path) as staged, staged.open("wb") as file:
-        if suffix == ".npy":
-            npy.write_array_header_1_0(file, npy.header_data_from_array_1_0(values))
-            file.write(values.data)
-        elif suffix == ".npz":
-            np.savez(file, allow_pickle=False, h=values)
-        elif suffix in TABLES:
-            separator = "," if suffix == ".csv" else "\t"
-            header = separator.join(f"h{column}" for column in range(values.shape[1]))
-            digits = "%.17g" if values.dtype == np.float64 else "%.9g"
-            np.savetxt(file, values, digits, separator, header=header, comments="")
-        else:
-            saved = io.BytesIO()
-            torch.save(matrix.clone(), saved)  # A view would bring its whole storage along.
-            file.write(saved.getbuffer())
+def table_features(table: Table, matching: Matching, shifted: bool = False) -> Tensor:
+    """The columns that the key of the table's source lists, or else all its features."""
+    from lejepa._files.features import chosen_features, feature_matrix
+
+    matrix = feature_matrix(table, chosen_features(table, matching, shifted))
+    return as_features(str(table.origin.source.path), in_memory(matrix), is_finite=True)
 
 
-def _split(source: str | Path) -> tuple[Path, str | None]:
-    """The file and the key, either of which may hold colons itself."""
-    path, key = Path(source), None
-    suffixes = "|".join(map(re.escape, SUFFIXES))
-    keyed = re.fullmatch(rf"(.*?(?:{suffixes})):(.+)", str(source), re.IGNORECASE)
-    if keyed and not path.is_file():
-        path, key = Path(keyed[1]), keyed[2]
-    if not path.is_file():
-        raise FileNotFoundError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
-    require_array_suffix(path)
-    return path, key
-
-
-def _read(source: str | Path, notes: list[str], matching: Matching) -> Tensor:
-    path, key = _split(source)
-    if path.suffix.lower() in TABLES:
-        from lejepa._files.tables import table_features  # pandas is slow to import.
-
-        return _features(str(source), table_features(path, key, notes, matching))
-    return _features(str(source), _pick(path, key))
-
-
-def _pick(path: Path, key: str | None) -> Array:
-    loaders = open_container(path)
-    if key is None and len(loaders) == 1:
-        (key,) = loaders
-    if key in loaders:
-        return loaders[key]()
-    if "" in loaders:
-        raise ValueError(f"{path} holds one array with no key, so leave out ':{key}'")
-    problem = "holds several arrays" if key is None else f"has no array {key!r}"
-    raise ValueError(
-        f"{path} {problem}; write {path}:KEY with one of {', '.join(_natural(loaders))}"
-    )
-
-
-def _natural(keys: dict[str, Any]) -> list[str]:
-    """Sorted so that layer2 comes before layer10."""
-    return sorted(keys, key=lambda key: re.sub(r"\d+", lambda digits: digits[0].zfill(20), key))
-
-
-def _features(name: str, stored: Array) -> Tensor:
-    shape = tuple(stored.shape)
-    if not shape or 0 in shape:
+def as_features(name: str, stored: Stored, is_finite: bool = False) -> Tensor:
+    """A stored array as finite floats with two axes or more, or a refusal that says `name`."""
+    shape = stored.shape
+    if stored.content != "pickled" and (not shape or 0 in shape):
         raise ValueError(f"{name} holds no samples: its shape is {shape}")
     if math.prod(shape[1:]) > MAX_FEATURES or math.prod(shape) > MAX_VALUES:
         raise ValueError(
             f"{name} has shape {shape}, past the limits of {MAX_FEATURES:,} values a row "
             f"and {MAX_VALUES:,} in all"
         )
-    x = _as_floats(name, stored)
-    require_finite(name, x)
+    x = _as_floats(name, stored.load())
+    if not is_finite:
+        require_finite(name, x)
     return x[:, None] if x.ndim == 1 else x
+
+
+def tell(notes: Iterable[str]) -> None:
+    """Print notes. Do so once all is read, so that a refusal is the only line."""
+    for note in dict.fromkeys(notes):
+        print(f"note: {note}", file=sys.stderr)
+
+
+def _read(
+    source: str | Path,
+    matching: Matching,
+    notes: list[str],
+    shifted: bool = False,
+    targets: Source | None = None,
+) -> Tensor:
+    found = split_source(source)
+    if found.format.is_table:
+        from lejepa._files.features import without_targets
+
+        table = read_aligned_table(found, matching, shifted=shifted)
+        x = table_features(without_targets(table, targets), matching, shifted)
+        notes += table.notes
+        return x
+    arrays = open_container(found)
+    stored, keys = contents.one_array(found, arrays, notes)
+    x = as_features(str(source), stored)
+    key = next((key for key in arrays if arrays[key] is stored), None)
+    order = matching.row_order(
+        found, lambda: keys or contents.array_ids(arrays, len(x), key), shifted
+    )
+    return x if order is None else x[order]
 
 
 def _as_floats(name: str, stored: Array) -> Tensor:
@@ -191,15 +207,15 @@ def _as_floats(name: str, stored: Array) -> Tensor:
         raise TypeError(f"{name} must hold real numbers, not {stored.dtype}")
     if stored.dtype in (np.float16, np.float32, np.float64):
         return as_tensor(name, stored)
-    dtype = np.float32 if np.can_cast(stored.dtype, np.float32) else np.float64
+    dtype = np.dtype(np.float32 if np.can_cast(stored.dtype, np.float32) else np.float64)
+    is_long = stored.dtype.kind in "iu" and stored.itemsize == 8
+    if is_long and max(int(stored.max()), -int(stored.min())) > LARGEST_EXACT_INTEGER:
+        raise ValueError(f"{name} has numbers with more digits than float64; subtract an offset")
     if stored.size <= _MAX_VALUES_IN_MEMORY:
         return torch.from_numpy(np.array(stored, dtype))
-    with tempfile.TemporaryFile() as file:
-        widened = np.memmap(file, dtype, "w+", shape=stored.shape)
-    widened[:] = stored
-    return torch.from_numpy(widened)
-
-
-def _tell(notes: list[str]) -> None:
-    for note in dict.fromkeys(notes):
-        print(f"note: {note}", file=sys.stderr)
+    # A write to a full disk raises an error, where the same write through a map kills the process.
+    with scratch_space(name, stored.size * dtype.itemsize) as copy:
+        with copy.open("wb") as file:
+            for rows in np.array_split(stored, min(len(stored), stored.size // 2**20 + 1)):
+                file.write(np.ascontiguousarray(rows, dtype).data)
+        return torch.from_numpy(np.memmap(copy, dtype, "c", shape=stored.shape))

@@ -1,107 +1,174 @@
-"""Binary files of arrays, memory-mapped and opened without running anything in them."""
+"""Binary files of arrays, opened without reading the values or running anything in them."""
 
-import pickle
+import math
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import IO, Any, Literal, TypeAlias
 
 import numpy as np
-import torch
-from safetensors.torch import load_file
+from numpy.lib import format as npy_format
 from torch import Tensor
 
-from lejepa._inputs import Array
-
-# Each array's key, with the call that gives the array. An array with no name has the key "".
-Loaders: TypeAlias = dict[str, Callable[[], Array]]
+from lejepa._files.formats import Source, reading
+from lejepa._inputs import Array, require_memory
 
 _MAX_BYTES_IN_MEMORY = 2**27
 MAX_UNPACKED_BYTES = 2**36
 
+Content: TypeAlias = Literal["floats", "integers", "text", "pickled", "other"]
 
-def open_container(path: Path) -> Loaders:
-    with _reading(path):
-        loaders = CONTAINERS[path.suffix.lower()](path)
-    if not loaders:
-        raise ValueError(f"{path} holds no arrays")
-    return loaders
+
+@dataclass(frozen=True)
+class Stored:
+    """An array in a file. Its values keep their stored type, and are not checked.
+
+    `load` gives a tensor or a NumPy array, memory-mapped where the file allows it. `dataset` is
+    the h5py dataset of an HDF5 file, which reads only what is indexed.
+    """
+
+    shape: tuple[int, ...]
+    content: Content
+    load: Callable[[], Array]
+    dataset: Any = None
+
+    def lazy(self) -> Any:
+        """Something to index along the first axis, with as little read as the format allows."""
+        return self.load() if self.dataset is None else self.dataset
+
+
+# An array with no name has the key "".
+Container: TypeAlias = dict[str, Stored]
+
+
+def open_container(source: Source) -> Container:
+    """Every array of a file, whatever the source's key."""
+    if not (arrays := source.read()):
+        raise ValueError(f"{source.path} holds no arrays")
+    return arrays
+
+
+def in_memory(array: Array) -> Stored:
+    if isinstance(array, Tensor):
+        numbers: Content = "floats" if array.is_floating_point() else "integers"
+        content = "other" if array.is_complex() else numbers
+        return Stored(tuple(array.shape), content, array.detach().to_dense)
+    return Stored(array.shape, _content(array.dtype), lambda: array)
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    # The libraries raise a dozen kinds of error on a damaged file, and none names the file.
-    try:
-        yield
-    except pickle.UnpicklingError as error:
-        raise ValueError(
-            f"{path} is damaged or holds more than tensors, and other objects are never "
-            "unpickled; save a tensor or a dict of tensors"
-        ) from error
-    except PermissionError:
-        raise
-    except Exception as error:
-        cause = str(error).partition(". ")[0] or type(error).__name__
-        raise ValueError(
-            f"cannot read {path} ({path.stat().st_size:,} bytes), which may be truncated or not "
-            f"a plain {path.suffix} file: {cause}"
-        ) from error
+def scratch_space(name: object, size: int) -> Iterator[Path]:
+    """The name for a temporary file of `size` bytes. A memory map of it outlives the name."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        need = f"{name} must be unpacked into {Path(folder).parent}, which takes {size:,} bytes"
+        if size > shutil.disk_usage(folder).free:
+            raise OSError(f"{need}, and there is no room; set TMPDIR to another folder")
+        try:
+            yield Path(folder, "array")
+        except OSError as error:
+            raise OSError(f"{need}: {error.strerror}; set TMPDIR to another folder") from error
 
 
-def _map_npy(path: Path) -> Array:
-    return np.lib.format.open_memmap(path, "r")
+def npy(source: Source) -> Container:
+    """The one array, or the arrays 0, 1, 2 and so on if `numpy.save` wrote several in turn."""
+    path = source.path
+    arrays: list[Stored] = []
+    size = path.stat().st_size
+    with path.open("rb") as file, reading(path):
+        while not arrays or file.tell() < size:
+            shape, is_fortran, dtype = _header(file)
+            if dtype.hasobject:
+                arrays.append(Stored(shape, "pickled", partial(_refuse_pickle, path)))
+                break
+            offset, order = file.tell(), "F" if is_fortran else "C"
+            if (end := file.seek(math.prod(shape) * dtype.itemsize, 1)) > size:
+                raise EOFError(f"an array of shape {shape} needs {end:,} bytes")
+            mapped = partial(np.memmap, path, dtype, "r", offset, shape, order)
+            load = mapped if end > offset else partial(np.empty, shape, dtype)
+            arrays.append(Stored(shape, _content(dtype), load))
+    return {"": arrays[0]} if len(arrays) == 1 else {str(i): a for i, a in enumerate(arrays)}
 
 
-def _npy(path: Path) -> Loaders:
-    array = _map_npy(path)
-    return {"": lambda: array}
+def npz(source: Source) -> Container:
+    path, arrays = source.path, {}
+    with reading(path), zipfile.ZipFile(path) as archive:
+        for member in archive.infolist():
+            if member.filename.endswith(".npy"):
+                with archive.open(member) as file:
+                    shape, _, dtype = _header(file)
+                load = partial(_npz_member, path, member)
+                if dtype.hasobject:
+                    load = partial(_refuse_pickle, f"{path}:{member.filename[:-4]}")
+                arrays[member.filename[:-4]] = Stored(shape, _content(dtype), load)
+    return arrays
 
 
-def _npz(path: Path) -> Loaders:
-    with zipfile.ZipFile(path) as archive:
-        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
-    return {member.filename[:-4]: partial(_npz_member, path, member) for member in members}
+def hdf5(source: Source) -> Container:
+    import h5py
+    import hdf5plugin  # noqa: F401  Importing it registers Blosc, Zstandard and other filters.
+
+    path, found = source.path, {}
+    with reading(path):
+        file = h5py.File(path)  # It stays open for as long as one of its datasets is in use.
+        file.visititems_links(lambda key, _: found.update({key: file.get(key)}))
+    if any("pandas_type" in item.attrs for item in found.values() if item is not None):
+        raise ValueError(f"{path} is in pandas' own layout; save the table with to_parquet")
+    arrays = {}
+    for key, item in found.items():
+        if isinstance(item, h5py.Dataset) and item.shape is not None:
+            is_text = h5py.check_string_dtype(item.dtype) is not None
+            content = "text" if is_text else _content(item.dtype.base)
+            content = "other" if content == "pickled" else content
+            arrays[key] = Stored(item.shape, content, partial(_dataset, item, content), item)
+    return arrays
+
+
+def _content(dtype: np.dtype[Any]) -> Content:
+    kinds: dict[str, Content] = {"f": "floats", "biu": "integers", "SU": "text", "O": "pickled"}
+    return next((content for kind, content in kinds.items() if dtype.kind in kind), "other")
+
+
+def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    if npy_format.read_magic(file) == (1, 0):
+        return npy_format.read_array_header_1_0(file)
+    return npy_format.read_array_header_2_0(file)
+
+
+def _refuse_pickle(name: object) -> Array:
+    raise ValueError(
+        f"{name} holds Python objects, such as a dict or rows of unequal length, and those are "
+        "never unpickled; save an array of numbers or of strings"
+    )
 
 
 def _npz_member(path: Path, member: zipfile.ZipInfo) -> Array:
     if member.file_size > MAX_UNPACKED_BYTES:
         raise ValueError(f"{path} unpacks to more than the limit of {MAX_UNPACKED_BYTES:,} bytes")
-    with _reading(path), zipfile.ZipFile(path) as archive, archive.open(member) as packed:
+    with zipfile.ZipFile(path) as archive, archive.open(member) as packed:
         if member.file_size <= _MAX_BYTES_IN_MEMORY:
-            return np.lib.format.read_array(packed)
-        # An archive cannot be mapped, but a copy on disk can, and the map outlives its name.
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            copy = Path(folder, "array.npy")
+            with reading(path):
+                return npy_format.read_array(packed)
+        # An archive cannot be mapped, but a copy on disk can.
+        with scratch_space(path, member.file_size) as copy:
             with copy.open("wb") as file:
-                shutil.copyfileobj(packed, file)
-            return _map_npy(copy)
+                while True:
+                    with reading(path):
+                        block = packed.read(2**20)
+                    if not file.write(block):
+                        break
+            with reading(path):
+                return npy_format.open_memmap(copy, "r")
 
 
-def _safetensors(path: Path) -> Loaders:
-    return dict(_tensors(load_file(path)))
-
-
-def _torch(path: Path) -> Loaders:
-    return dict(_tensors(torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))))
-
-
-def _tensors(value: Any, *keys: str) -> Iterator[tuple[str, Callable[[], Array]]]:
-    """The tensors in nested dicts and lists, under keys such as `layers.0`."""
-    if isinstance(value, Tensor):
-        yield ".".join(keys), value.detach().to_dense
-    elif isinstance(value, Mapping | list | tuple):
-        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
-            yield from _tensors(item, *keys, str(key))
-
-
-CONTAINERS = {
-    ".npy": _npy,
-    ".npz": _npz,
-    ".safetensors": _safetensors,
-    ".pt": _torch,
-    ".pth": _torch,
-}
+def _dataset(dataset: Any, content: Content) -> Array:
+    path = Path(dataset.file.filename)
+    require_memory(f"reading {path}:{dataset.name[1:]}", dataset.nbytes)
+    with reading(path):
+        if content == "text":
+            return np.asarray(dataset.asstr("utf-8", "backslashreplace")[()], str)
+        return np.asarray(dataset[()])

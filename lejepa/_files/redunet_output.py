@@ -6,36 +6,60 @@ written last, and so marks finished output.
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy.typing as npt
 import torch
 
-from lejepa._files.arrays import write_array
 from lejepa._files.atomic import to_json, write_atomically
-from lejepa._files.folder import claim_folder, require_unfinished
+from lejepa._files.folder import claim_folder, require_not_input, require_unfinished
 from lejepa._files.redunet_store import load_redunet, save_redunet
+from lejepa._files.writing import write_array
 from lejepa._versions import provenance
 from lejepa.redunet._network import Network
 
 FORMAT_VERSION = 1
 _NETWORK = "network.safetensors"
-BUILT = ("result.json", _NETWORK, "report.html")
-APPLIED = ("predictions.json", "predictions.csv", "transformed.npy")
+BUILT = (_NETWORK, "report.html", "result.json")
+APPLIED = ("transformed.npy", "predictions.csv", "predictions.json")
 
 
 @contextmanager
-def claim_output(out: Path | None, names: tuple[str, ...], overwrite: bool) -> Iterator[None]:
+def claim_output(
+    out: Path | None, names: tuple[str, ...], overwrite: bool, inputs: Iterable[str | Path | None]
+) -> Iterator[None]:
+    """Hold the folder for the files `names`, which may replace what a failed attempt left."""
     if out is None:
         yield
         return
+    require_not_input([out / name for name in names], inputs)
     with claim_folder(out):
-        for name in names:
+        for name in names[-1:] if _marker(out, names[-1]).exists() else names[::-1]:
             require_unfinished(out / name, overwrite)
         yield
+
+
+def _write_all(
+    out: Path, names: tuple[str, ...], write_largest: Callable[[Path], None], *texts: str
+) -> None:
+    """Write the files in turn. Until the last is there, a marker says that they may be replaced."""
+    paths, marker = [out / name for name in names], _marker(out, names[-1])
+    if not any(path.exists() for path in paths):
+        marker.touch()
+    write_largest(paths[0])
+    marker.touch()
+    paths[-1].unlink(missing_ok=True)
+    for path, text in zip(paths[1:], texts, strict=True):
+        write_atomically(path, text)
+    marker.unlink()
+
+
+def _marker(out: Path, last: str) -> Path:
+    return out / f".{last}.unfinished"
 
 
 def result_record(config: dict[str, Any]) -> dict[str, Any]:
@@ -55,19 +79,13 @@ def write_built(
     # The numbers of a table with no header are no names, and scikit-learn would ask for them.
     if columns and len(columns) == network.n_features_in_ and not "".join(columns).isdigit():
         network.feature_names_in_ = columns
-    result_path, network_path, report_path = (out / name for name in BUILT)
-    save_redunet(network, network_path)
-    result_path.unlink(missing_ok=True)
-    write_atomically(report_path, page)
-    write_atomically(result_path, to_json(result))
+    _write_all(out, BUILT, partial(save_redunet, network), page, to_json(result))
 
 
 def write_applied(out: Path, result: dict[str, Any], features: npt.NDArray[Any]) -> None:
-    result_path, table_path, features_path = (out / name for name in APPLIED)
-    write_array(features_path, torch.from_numpy(features))
-    result_path.unlink(missing_ok=True)
-    write_atomically(table_path, _label_column(result["predictions"].tolist()))
-    write_atomically(result_path, to_json(result))
+    table = _label_column(result["predictions"].tolist())
+    write_features = partial(write_array, matrix=torch.from_numpy(features))
+    _write_all(out, APPLIED, write_features, table, to_json(result))
 
 
 def _label_column(labels: list[Any]) -> str:

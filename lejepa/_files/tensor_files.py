@@ -60,7 +60,8 @@ class TensorFormat:
     def read(self, path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
         with self.interpreting(path), safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {})[self.key])
-            tensors = {name: file.get_tensor(name) for name in file.offset_keys()}
+            # A tensor that still mapped the file would change, or kill us, when the file does.
+            tensors = {name: file.get_tensor(name).clone() for name in file.offset_keys()}
         return tensors, migrated(path, header, self.migrations)
 
     @contextmanager

@@ -7,7 +7,8 @@ import torch
 from safetensors.torch import save_file
 
 from lejepa._files import arrays, containers
-from lejepa._files.arrays import read_array, read_labels, read_layers, read_matched, write_array
+from lejepa._files.arrays import read_array, read_labels, read_layers, read_matched
+from lejepa._files.writing import WRITTEN_SUFFIXES, write_array
 
 X = torch.randn(40, 3, generator=torch.Generator().manual_seed(0))
 SAVE_SEVERAL = {
@@ -17,7 +18,7 @@ SAVE_SEVERAL = {
 }
 
 
-@pytest.mark.parametrize("suffix", [*arrays.SUFFIXES, ".NPY"])
+@pytest.mark.parametrize("suffix", [*WRITTEN_SUFFIXES, ".NPY"])
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64])
 def test_what_is_written_reads_back(tmp_path, suffix, dtype):
     x = (X.double() / 3).to(dtype)
@@ -77,7 +78,7 @@ def test_mismatched_rows_name_the_files(tmp_path):
             read()
 
 
-@pytest.mark.parametrize("suffix", containers.CONTAINERS)
+@pytest.mark.parametrize("suffix", WRITTEN_SUFFIXES[:5])
 @pytest.mark.parametrize("kept", [0, 0.05, 0.9])
 def test_a_truncated_file_is_named(tmp_path, suffix, kept):
     path = tmp_path / f"cut{suffix}"
@@ -130,9 +131,9 @@ def test_unusable_arrays_are_refused(tmp_path, monkeypatch, array, cause):
 def test_a_missing_file_or_unknown_format_is_named(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"x\.npz: no such file"):
         read_array(f"{tmp_path}/x.npz:h")
-    (tmp_path / "x.xlsx").touch()
+    (tmp_path / "x.mat").touch()
     with pytest.raises(ValueError, match=r"unknown format.*\.csv"):
-        read_array(tmp_path / "x.xlsx")
+        read_array(tmp_path / "x.mat")
 
 
 @pytest.mark.parametrize("labels", [["cat", "dog", "cat"], [3, 1, 3], [[3.0], [1.0], [3.0]]])

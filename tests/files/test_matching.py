@@ -27,7 +27,7 @@ def saved(tmp_path):
     ("first", "second", "cause"),
     [
         (PLAIN, PLAIN.sort_values("e0"), "the index"),
-        (NAMED, NAMED.sort_values("Name", ignore_index=True), "column 'name'"),
+        (NAMED, NAMED.sort_values("Name", ignore_index=True), "'Name'"),
     ],
     ids=["index", "renumbered"],
 )
@@ -57,5 +57,4 @@ def test_tables_that_match_are_read_alike(saved, second):
 @pytest.mark.parametrize("vectors", [X.tolist(), list(np.tile(X, 9))], ids=["lists", "arrays"])
 def test_a_vector_in_each_cell_is_not_passed_over_for_the_other_columns(tmp_path, vectors):
     pd.DataFrame({"score": X[:, 0], "embedding": vectors}).to_csv(tmp_path / "h.csv")
-    with pytest.raises(ValueError, match="a whole vector in a cell"):
-        read_array(tmp_path / "h.csv")
+    np.testing.assert_array_equal(read_array(tmp_path / "h.csv"), vectors)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lejepa._files import table_layout
+from lejepa._files import text_tables
 from lejepa._files.arrays import read_array, read_labels, read_matched
 
 X = np.random.default_rng(0).normal(size=(12, 3)).round(5)
@@ -41,7 +41,7 @@ def saved(tmp_path):
 SAME_AS_CLEAN = {
     "bare": (BARE, None),
     "named": (NAMED.to_csv(index=False), None),
-    "pandas": (FRAME.to_csv(), "unnamed column 1 (an index)"),
+    "pandas": (FRAME.to_csv(), "unnamed column (an index)"),
     "pandas without index": (FRAME.to_csv(index=False), "line 1 as the header"),
     "pandas without header": (FRAME.to_csv(header=False), "column '1' (row numbers)"),
     "pandas shuffled index": (FRAME.set_axis(CLASSES * 7).to_csv(), "an index"),
@@ -57,6 +57,7 @@ SAME_AS_CLEAN = {
     "savetxt with comments": (savetxt(X, header="seed 3\n0.5 0.25 1.5\nx y z"), "line 1, 2"),
     "aligned": (savetxt(X, fmt="%12.5f"), None),
     "BOM and CRLF": ("\ufeff" + BARE.replace("\n", "\r\n"), None),
+    "lists": ("\n".join(map(str, X.tolist())), None),
     "CR": (BARE.replace("\n", "\r"), None),
     "Windows-1252": (NAMED.assign(name=ANIMALS).to_csv().encode("cp1252"), "'name' (text)"),
     "decimal commas": (FRAME.to_csv(sep=";", decimal=",", header=False, index=False), None),
@@ -64,12 +65,12 @@ SAME_AS_CLEAN = {
     "typographic minus": (BARE.replace("-", "−"), None),
     "spaces after commas": (BARE.replace(",", ", "), None),
     "trailing separators": (BARE.replace("\n", ",\n"), None),
-    "empty rows": ("\n" + BARE.replace("\n", "\n,,\n\n", 1) + "\n", "line 3, 4, 16"),
+    "empty rows": ("\n" + BARE.replace("\n", "\n,,\n\n", 1) + "\n", None),
     "title": ("Run 3 of 2024\n\n" + NAMED.to_csv(index=False), "above the table (line 1)"),
     "padded title": ("Embeddings,,\n" + BARE, "above the table (line 1)"),
     "title above pandas": ("Embeddings\n" + FRAME.to_csv(index=False), "line 2 as the header"),
     "id in capitals": (NAMED.assign(Sample_ID=CLASSES).to_csv(index=False), "'Sample_ID'"),
-    "label of any name": (NAMED.assign(digit=CLASSES).to_csv(index=False), "'digit' (whole"),
+    "label of any name": (NAMED.assign(digit=CLASSES).to_csv(index=False), "'digit' (beside"),
     "text with separators": (NAMED.assign(c="a; b, 1").to_csv(index=False), "'c' (text)"),
 }
 
@@ -85,7 +86,6 @@ def test_a_table_reads_the_same_however_it_was_saved(saved, capsys, text, note):
     ("text", "expected"),
     [
         (with_line(BARE, 1, "0,0,0"), np.vstack([np.zeros(3), X[1:]])),
-        (with_line(BARE, 1, "0.0,1.0,2.0"), np.vstack([np.arange(3), X[1:]])),
         (FRAME.assign(**{"3": 0}).to_csv(header=False, index=False), np.c_[X, np.zeros(12)]),
         (NAMED.assign(e3=CLASSES).to_csv(index=False), np.c_[X, CLASSES]),
         (pd.DataFrame(PIXELS).to_csv(index=False), PIXELS),
@@ -107,16 +107,16 @@ REFUSED = {
     "infinity": (with_line(BARE, 5, "1.5,2.5,-inf"), "line 5, column '3': '-inf'"),
     "first row missing": (with_line(BARE, 1, "NA,NA,NA"), "line 1, column '1': 'NA'"),
     "first row damaged": (with_line(BARE, 1, "oops,x,2.5"), "line 1, column '1': 'oops'"),
-    "first row short": (with_line(BARE, 1, "1.5,2.5"), "line 1, column '3': no value"),
-    "first row long": (with_line(BARE, 1, "1.5,2.5,3.5,4.5"), "line 1 has more than the 3"),
+    "first row short": (with_line(BARE, 1, "1.5,2.5"), "line 1 ends after value 2"),
+    "first row long": (with_line(BARE, 1, "1.5,2.5,3.5,4.5"), "line 1 ends after value 4"),
     "late row long": (with_line(LONG, 200, "1.5,2.5,3.5,4.5"), "line 200"),
     "late text": (with_line(LONG, 200, "1.5,?,3.5"), "line 200, column '2': '?'"),
-    "truncated": (LONG[:-12], "line 240, column '3': no value"),
+    "truncated": (LONG[:-12], "line 240 ends after value 2"),
     "column of NaN": (NAMED.assign(e1=np.nan).to_csv(), "line 2, column 'e1': no value"),
     "column of NA": (R.assign(V2="NA").to_csv(), "line 2, column 'V2': 'NA'"),
     "mostly missing": (NAMED.assign(e1=["?"] * 11 + [0.5]).to_csv(), "line 2, column 'e1': '?'"),
     "percentages": (NAMED.assign(e1="5.5%").to_csv(), "'5.5%' is not a finite number"),
-    "lists": ("\n".join(map(str, X.tolist())), "line 1 holds a whole vector"),
+    "label beside pixels": (savetxt(np.c_[CLASSES, PIXELS], fmt="%d"), "csv:2..10 to leave out"),
     "two decimal marks": (with_line(R.to_csv(sep=";", decimal=","), 3, "2;1.234;1,5;1,5"), "1.234"),
     "thousands": ("a\tb\n1,234\t7\n2,500\t9\n", "decimals or thousands"),
     "unnamed label": (savetxt(np.c_[X, CLASSES]), "table.csv:1..3 to leave out"),
@@ -128,7 +128,7 @@ REFUSED = {
     "some of pandas' columns": (with_line(BARE, 1, "0,2,5"), "line 1 may be a header"),
     "total": (NAMED.to_csv() + "Total,1.5,2.5,3.5\n", "line 14"),
     "empty": ("\n\n", "is empty"),
-    "header alone": ("a,b,c\n", "no column of features"),
+    "header alone": ("a,b,c\n", "no rows of data"),
     "UTF-16": (BARE.encode("utf-16"), "not UTF-8"),
 }
 
@@ -139,11 +139,6 @@ def test_a_bad_or_ambiguous_table_is_refused_with_the_place(saved, capsys, text,
         read_array(saved(text))
     assert cause in str(refusal.value)
     assert capsys.readouterr().err == ""
-
-
-def test_whole_numbers_that_could_hide_a_label_are_pointed_out(saved, capsys):
-    assert read_array(saved(savetxt(np.c_[CLASSES, PIXELS], fmt="%d"))).shape == (12, 10)
-    assert "if one is a label" in capsys.readouterr().err
 
 
 def test_columns_can_be_chosen_by_name_or_position(saved):
@@ -163,7 +158,7 @@ def test_a_mismatch_is_the_only_line_even_when_columns_were_left_out(saved, caps
 
 @pytest.mark.parametrize(("limit", "cause"), [("MAX_COLUMNS", "columns"), ("MAX_BYTES", "GiB")])
 def test_a_table_past_a_limit_is_refused(saved, monkeypatch, limit, cause):
-    monkeypatch.setattr(table_layout, limit, 2)
+    monkeypatch.setattr(text_tables, limit, 2)
     with pytest.raises(ValueError, match=f"limit of . {cause}"):
         read_array(saved(BARE))
 
@@ -191,7 +186,7 @@ def test_labels_come_from_the_table_of_features(saved):
         ("\n".join(["label", *ANIMALS]), 13, "12 labels for 13"),
         (NAMED.to_csv(), 12, "COLUMN, one of"),
         ("id,label\n1,cat\n2,\n3,dog\n4,cat\n", 4, "line 3 has no label"),
-        ("0.5\n1.5\n", 2, "0.5 in row 0"),
+        ("0.5\n1.5\n", 2, "line 1, .* 0.5 is not a class"),
     ],
 )
 def test_bad_labels_are_refused(saved, text, rows, cause):

@@ -1,5 +1,6 @@
 """`lejepa compare`."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -7,8 +8,10 @@ import typer
 
 from lejepa._cli.console import JsonOption, OverwriteOption, print_json, print_text, progress_bar
 from lejepa._cli.report_option import ReportOption, require_free_report, save_report
+from lejepa._cli.table_options import with_table_options
 from lejepa._files.atomic import write_atomically
-from lejepa._files.folder import require_unfinished
+from lejepa._files.folder import require_not_input, require_unfinished
+from lejepa._files.formats import TableOptions
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -16,8 +19,11 @@ if TYPE_CHECKING:
     from lejepa._files.matching import Matching
 
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+# The keys of a bare list, and names that speak of batches.
+_BATCH = re.compile(r"((.*[\W_])?(batch|chunk|shard|part|arr)\w*\W?)?\d+", re.IGNORECASE)
 
 
+@with_table_options
 def compare(
     a: Annotated[str, typer.Argument(help="A matrix or several layers, as FILE or FILE:KEY.")],
     b: Annotated[str, typer.Argument(help="The same samples, in the same order.")],
@@ -50,35 +56,45 @@ def compare(
         Literal["samples", "layers"] | None,
         typer.Option(help="What runs along the first axis of an array with three axes or more."),
     ] = None,
+    layer_axis: Annotated[
+        int | None,
+        typer.Option(min=0, help="The axis of such an array that runs over layers, such as 1."),
+    ] = None,
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE.png", help="Write the heat map: .png, .svg, .pdf.")
     ] = None,
     report: ReportOption = None,
     overwrite: OverwriteOption = False,
     json: JsonOption = False,
+    *,
+    tables: TableOptions,
 ) -> None:
     """Score every layer of A against every layer of B.
 
-    Rows are samples, and further axes are flattened. A .npz, .safetensors or .pt file may hold
-    one array for each layer; .npy, .csv and .tsv hold one.
+    Rows are samples, and further axes are flattened. A .npz, .safetensors, .pt or .h5 file may
+    hold one array for each layer; a .npy file or a table holds one.
 
     Example: lejepa compare a.npz b.npz --permutations 200 --plot layers.png
     """
-    require_free_report(report, overwrite)
+    require_free_report(report, overwrite, [a, b])
     if plot and plot.suffix.lower() not in _PLOT_SUFFIXES:
         raise ValueError(f"{plot}: the name of the plot must end in {', '.join(_PLOT_SUFFIXES)}")
     if plot:
+        require_not_input([plot], [a, b])
         require_unfinished(plot, overwrite)
     if bandwidth is not None and kernel != "rbf":
         raise ValueError("--bandwidth needs --kernel rbf")
+    if first_axis == "layers" and layer_axis:
+        raise ValueError("give --first-axis layers or --layer-axis, not both")
+    layer_axis = 0 if first_axis == "layers" else layer_axis
     from lejepa import similarity
     from lejepa._files.matching import Matching
     from lejepa._inputs import require_same_rows
     from lejepa._reports import comparison_text as text
 
-    matching = Matching()
-    xs = _layers(a, first_axis, matching)
-    ys = xs if b == a else _layers(b, first_axis, matching)
+    matching = Matching(options=tables)
+    xs = _layers(a, matching, layer_axis, bool(first_axis))
+    ys = xs if b == a else _layers(b, matching, layer_axis, bool(first_axis))
     require_same_rows(**{a: next(iter(xs.values())), b: next(iter(ys.values()))})
     given = {"kernel": kernel, "debiased": debiased, "bandwidth": bandwidth}
     given |= {"variance": variance, "k": k}
@@ -103,18 +119,32 @@ def compare(
             save_report(report, comparison_page(result, a, b), json)
 
 
-def _layers(source: str, first_axis: str | None, matching: "Matching") -> dict[str, "Tensor"]:
+def _layers(
+    source: str, matching: "Matching", layer_axis: int | None, first_axis_is_stated: bool
+) -> dict[str, "Tensor"]:
     from lejepa._files.arrays import read_layers
+    from lejepa._files.formats import split_source
 
     layers = read_layers(source, matching)
     array, *others = layers.values()
-    if not others and array.ndim > 2:
-        if first_axis == "layers":
-            layers = {str(index): layer for index, layer in enumerate(array)}
-        elif first_axis is None and array.ndim == 3 and len(array) < array.shape[1]:
+    shape, is_told = tuple(array.shape), first_axis_is_stated or layer_axis is not None
+    if others:
+        are_alike = all(other.shape == shape for other in others)
+        if are_alike and not is_told and all(map(_BATCH.fullmatch, layers)):
+            pattern = re.sub(r"\d+$", "*", next(iter(layers)))
             raise ValueError(
-                f"{source} has shape {tuple(array.shape)}, which may be layers × samples × "
-                "features or samples × tokens × features; pass --first-axis layers or "
-                "--first-axis samples"
+                f"{source} holds {len(layers)} arrays of shape {shape}, which may be layers or "
+                "batches of samples; pass --first-axis layers, or write "
+                f"'{split_source(source).file}{pattern}' to join the batches"
             )
+    elif array.ndim > 2 and layer_axis is not None:
+        if layer_axis >= array.ndim:
+            raise ValueError(f"{source} has shape {shape}, and so no axis {layer_axis}")
+        layers = {str(index): layer for index, layer in enumerate(array.unbind(layer_axis))}
+    elif not is_told and (array.ndim == 3 or (array.ndim > 3 and shape[0] < shape[1])):
+        raise ValueError(
+            f"{source} has shape {shape}; pass --first-axis layers if that is layers × samples × "
+            "features, --layer-axis 1 if samples × layers × features, or --first-axis samples to "
+            "flatten each sample's tokens or pixels"
+        )
     return {name: layer.flatten(1) for name, layer in layers.items()}

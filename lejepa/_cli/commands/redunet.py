@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from lejepa._cli.console import JsonOption, OverwriteOption, print_json, print_table, progress_bar
+from lejepa._cli.table_options import with_table_options
+from lejepa._files.formats import TableOptions
 
 if TYPE_CHECKING:
     import numpy.typing as npt
@@ -20,6 +22,7 @@ _BUILD_OPTIONS = ("model", "layers", "eps2", "holdout", "test", "seed")
 Summary = list[tuple[str, str]]
 
 
+@with_table_options
 def redunet(
     context: typer.Context,
     x: Annotated[str, typer.Argument(help="Features, one row a sample, as FILE or FILE:KEY.")],
@@ -45,6 +48,8 @@ def redunet(
     out: Annotated[Path | None, typer.Option(help="The folder to write to.")] = None,
     overwrite: OverwriteOption = False,
     json: JsonOption = False,
+    *,
+    tables: TableOptions,
 ) -> None:
     """Build a white-box ReduNet classifier from labelled features, or apply a saved one.
 
@@ -64,13 +69,13 @@ def redunet(
                 raise ValueError(f"--{option.name} is for building, and does nothing with --load")
         if not (y or out or json):
             raise ValueError("give --out or --json to receive the predictions")
-        with claim_output(out, APPLIED, overwrite):
-            result, summary = _apply(load, x, y, out)
+        with claim_output(out, APPLIED, overwrite, [x, y, load]):
+            result, summary = _apply(load, x, y, out, tables)
     elif y is None:
         raise ValueError("give the labels Y to build a network, or --load to apply one")
     else:
-        with claim_output(out, BUILT, overwrite):
-            result, summary = _build(x, y, config, out)
+        with claim_output(out, BUILT, overwrite, [x, y, *(test or ())]):
+            result, summary = _build(x, y, config, out, tables)
     if json:
         print_json(result)
     else:
@@ -78,7 +83,7 @@ def redunet(
 
 
 def _build(
-    x: str, y: str, config: dict[str, Any], out: Path | None
+    x: str, y: str, config: dict[str, Any], out: Path | None, tables: TableOptions
 ) -> tuple[dict[str, Any], Summary]:
     from lejepa._files.matching import Matching
     from lejepa._files.redunet_output import result_record, write_built
@@ -90,9 +95,11 @@ def _build(
     if config["layers"] is not None:
         network.set_params(max_layers=config["layers"])
     network._validate_params()
-    train = _read_labelled(x, y, matching := Matching())
+    train = _read_labelled(x, y, matching := Matching(options=tables))
     if config["test"]:
-        test = _read_labelled(config["test"][0], config["test"][1], Matching(matching.columns))
+        test = _read_labelled(
+            config["test"][0], config["test"][1], Matching(matching.columns, tables)
+        )
         _require_width(config["test"][0], test.x, train.x.shape[1])
         test = test._replace(y=_comparable(config["test"][1], test.y, train.y))
     else:
@@ -122,17 +129,19 @@ def _build(
     return result, summary
 
 
-def _apply(load: Path, x: str, y: str | None, out: Path | None) -> tuple[dict[str, Any], Summary]:
+def _apply(
+    load: Path, x: str, y: str | None, out: Path | None, tables: TableOptions
+) -> tuple[dict[str, Any], Summary]:
     from lejepa._files.matching import Matching
     from lejepa._files.redunet_output import read_network, result_record, write_applied
     from lejepa._reports.redunet_text import applied_summary
 
     network, columns = read_network(load)
     if y:
-        rows, labels = _read_labelled(x, y, Matching(columns))
+        rows, labels = _read_labelled(x, y, Matching(columns, tables))
         truth = _comparable(y, labels, network.classes_)
     else:
-        rows, truth = _read_rows(x, Matching(columns)), None
+        rows, truth = _read_rows(x, Matching(columns, tables)), None
     _require_width(x, rows, network.n_features_in_)
     with progress_bar("applying") as progress:
         for depth, stage in enumerate(network.staged_transform(rows)):
@@ -148,23 +157,28 @@ def _apply(load: Path, x: str, y: str | None, out: Path | None) -> tuple[dict[st
     return result, applied_summary(result)
 
 
-def _read_rows(source: str, matching: Matching) -> npt.NDArray[Any]:
+def _read_rows(source: str, matching: Matching, labels: str | None = None) -> npt.NDArray[Any]:
     from lejepa._files.arrays import read_array
     from lejepa._inputs import at_least_float32
 
-    return at_least_float32(read_array(source, matching).flatten(1)).numpy()
+    return at_least_float32(read_array(source, matching, labels).flatten(1)).numpy()
 
 
 def _read_labelled(x: str, y: str, matching: Matching) -> Labelled:
     from lejepa._files.arrays import read_labels
+    from lejepa._files.formats import split_source
     from lejepa.redunet._evaluation import Labelled
 
-    rows = _read_rows(x, matching)
+    rows = _read_rows(x, matching, y)
     labels = read_labels(y, len(rows), matching)
-    # In `data.csv data.csv:label`, numeric labels are among the features, and would leak.
-    if y.startswith(f"{x}:") and (copies := (rows == labels[:, None]).all(0)).any():
-        typer.echo(f"note: {x}: left the labels out of the features", err=True)
-        rows = rows[:, ~copies]
+    source = split_source(x)
+    if source.format.is_table and not (source.key or matching.fitted) and labels.dtype.kind == "i":
+        copies = (rows == labels[:, None]).all(0).nonzero()[0]
+        if len(copies) and len(names := matching.columns or []) == rows.shape[1]:
+            raise ValueError(
+                f"{x}: column {names[copies[0]]!r} equals the labels, and would give them away; "
+                f"choose the features as {source.file}FIRST..LAST"
+            )
     return Labelled(rows, labels)
 
 
@@ -175,7 +189,10 @@ def _require_width(source: str, rows: npt.NDArray[Any], width: int) -> None:
 
 def _comparable(source: str, labels: npt.NDArray[Any], known: npt.NDArray[Any]) -> npt.NDArray[Any]:
     """Labels that compare with `known`, though a file of only "1" and "2" reads as numbers."""
-    labels = labels.astype(str) if known.dtype.kind in "OU" else labels
+    if known.dtype.kind in "OU":
+        labels = labels.astype(str)
+    elif labels.dtype.kind == "U" and all(len(c) < 19 and c.isdecimal() for c in set(labels)):
+        labels = labels.astype(int)  # A network of version 0.1 knows the class 007 as 7.
     if set(labels.tolist()).isdisjoint(known.tolist()):
         raise ValueError(f"{source} holds none of the network's classes, such as {known[0]}")
     return labels

@@ -1,0 +1,222 @@
+"""Which columns of a table are features, which are ids and which are labels."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from lejepa._files import names as named
+from lejepa._files.formats import Source
+from lejepa._files.matching import Ids, Matching
+from lejepa._files.table import Column, Table, Values
+
+_SUMMARY = re.compile(r"(grand )?totals?|sum|mean|average", re.IGNORECASE)
+# Measurements have such names too: heat_index, distance_to_target.
+_WEAK_NAME = re.compile(r"(?!(row|sample|frame|episode|class)[\W_]).+[\W_](index|target)", re.I)
+_UNCLEAR = "unclear"
+
+
+def chosen_features(table: Table, matching: Matching, shifted: bool) -> list[Column]:
+    """The columns that the key lists, those that a model knows by name, or else the features."""
+    source = table.origin.source
+    if source.key is not None:
+        columns = table.select(source.key)
+    elif positions := matching.fitted_positions(table.names):
+        columns = [table.columns[j] for j in positions]
+        if others := [column.title for column in table.without(set(columns)).columns]:
+            table.notes.append(f"{source.path}: left out {named.listed(others)} (not fitted on)")
+    else:
+        columns = _feature_columns(table)
+    return [columns[j] for j in matching.column_order(source, [c.name for c in columns], shifted)]
+
+
+def without_targets(table: Table, targets: Source | None) -> Table:
+    """The table less the columns that `targets` names, however the path to it is spelt."""
+    source = table.origin.source
+    if targets is None or targets.key is None or not source.is_in_file_of(targets):
+        return table
+    columns = table.select(targets.key)
+    if source.key is None:
+        titles = named.listed([column.title for column in columns])
+        table.notes.append(f"{source.path}: left out {titles} (to be predicted)")
+        return table.without(columns)
+    if both := [column for column in table.select(source.key) if column in columns]:
+        raise ValueError(
+            f"{source.file}{source.key} includes {both[0].title}, which is to be predicted; "
+            "leave it out of the features"
+        )
+    return table
+
+
+def _feature_columns(table: Table) -> list[Column]:
+    """The features of a table whose columns the user did not choose. Refuses if that is unclear."""
+    path, file = table.origin.source.path, table.origin.source.file
+    stems = dict(zip(table.columns, named.series(table.names), strict=True))
+    reasons = {column: _plain_reason(column, stems[column]) for column in table.columns}
+    reasons |= _reasons_among_numbers([c for c in table.columns if not reasons[c]], stems)
+    kept = [j for j, column in enumerate(table.columns) if reasons[column] in (None, _UNCLEAR)]
+    if unclear := [j for j in kept if reasons[table.columns[j]]]:
+        title = table.columns[unclear[0]].title
+        if not table.columns[unclear[0]].name:
+            raise ValueError(f"{path}: column {unclear[0] + 1} holds decimals and has no name")
+        others = [j for j in kept if j not in unclear] or unclear[:1]
+        raise ValueError(
+            f"{path}: {title} is unlike the others, and may be no feature; write "
+            f"{file}{named.key_for(others, table.names)} to leave out such columns, or "
+            f"{file}{named.key_for(kept, table.names)} to keep them"
+        )
+    left_out = named.listed([f"{c.title} ({why})" for c, why in reasons.items() if why])
+    if not kept:
+        raise ValueError(f"{path} has no column of features, only {left_out}")
+    if left_out:
+        table.notes.append(f"{path}: left out {left_out}")
+    return [table.columns[j] for j in kept]
+
+
+def feature_matrix(table: Table, columns: Sequence[Column]) -> Values:
+    """The columns side by side. A single column of nested vectors keeps its shape."""
+    _refuse_summary(table, columns)
+    parts = [column.numbers() for column in columns]
+    if len(parts) == 1 and parts[0].ndim > 1:
+        return parts[0]
+    blocks = [part.reshape(len(part), -1) for part in parts]
+    dtype = np.result_type(*{block.dtype for block in blocks})
+    matrix = np.empty((len(table), sum(block.shape[1] for block in blocks)), dtype)
+    # Filling a column at a time would touch every cache line of the matrix for each column.
+    column = 0
+    for first in range(0, len(blocks), 32):
+        group = np.concatenate([block.T for block in blocks[first : first + 32]])
+        matrix[:, column : column + len(group)] = group.T
+        column += len(group)
+    return matrix
+
+
+def label_column(table: Table) -> Column:
+    """The column that the source's key names, or else the only one that can hold the labels."""
+    source = table.origin.source
+    if source.key is not None:
+        found = table.select(source.key)
+    else:
+        found = [column for column in table.columns if not named.INDEX.fullmatch(column.name)]
+        found = [c for c in found if not (len(found) > 1 and _counts_rows(c))] or table.columns
+        found = [column for column in found if named.LABEL.fullmatch(column.name)] or found
+    if len(found) != 1:
+        raise ValueError(
+            f"{source.path}: name the labels as {source.file}COLUMN, "
+            f"one of {named.listed(table.names)}"
+        )
+    (column,) = found
+    _refuse_summary(table.without(found), [])
+    if source.key is None and len(table) > 20 and len(set(column.texts())) == len(table):
+        raise ValueError(
+            f"{source.path}: no two rows share a label, so {column.title} may hold ids or several "
+            f"columns; pass --separator, or write {source.file}{column.name} if they are labels"
+        )
+    if source.key is None and len(table.columns) > 1:
+        table.notes.append(f"{source.path}: took the labels from {column.title}")
+    return column
+
+
+def table_ids(table: Table) -> list[Ids]:
+    """The columns that may tell which sample a row is."""
+    return [
+        Ids(column.name, _id_texts(column))
+        for column in table.columns
+        if column.kind == "text"
+        or (column.kind in ("whole", "decimal") and named.INDEX.fullmatch(column.name))
+        or (column.kind == "whole" and len(table.columns) > 1 and _is_lone_key(column, table))
+    ]
+
+
+def _id_texts(column: Column) -> list[str]:
+    """The ids as text, in which 7.0 is 7, since pandas turns whole numbers into floats."""
+    texts = column.texts()
+    return [text.removesuffix(".0") for text in texts] if column.kind == "whole" else texts
+
+
+def _is_lone_key(column: Column, table: Table) -> bool:
+    """Whether whole numbers outside any series differ in every row, as `patient` would."""
+    is_outside = column is table.columns[0] or not re.search(r"\d", column.name)
+    return is_outside and len(column.cells.unique()) == len(table)
+
+
+def _plain_reason(column: Column, stem: str | None) -> str | None:
+    """Why a column is no feature, as far as its own name and cells tell."""
+    name, is_decimal = column.name, column.kind == "decimal"
+    # Whoever named a column e7 meant it as a feature, so its gaps and texts must be refused.
+    if column.kind == "empty" and not (stem and not named.MADE_UP.fullmatch(name)):
+        return "empty"
+    if not name and column.kind in ("decimal", "vector"):
+        return _UNCLEAR
+    if _WEAK_NAME.fullmatch(name) and column.kind != "text":
+        return "an index" if _counts_rows(column) else None
+    if named.INDEX.fullmatch(name):
+        # A clock mostly rises, and a measured time does not.
+        is_measured = is_decimal and (np.diff(column.numbers()) < 0).mean() > 0.34
+        return None if is_measured else "an index"
+    if named.LABEL.fullmatch(name):
+        return "a label"
+    if column.kind == "vector" and named.MASK.fullmatch(name):
+        return "a mask"
+    return "text" if column.kind == "text" else None
+
+
+def _reasons_among_numbers(
+    columns: list[Column], stems: dict[Column, str | None]
+) -> dict[Column, str | None]:
+    """Why some of the columns of numbers are no features, judged beside the others."""
+    decimals = [column for column in columns if column.kind == "decimal"]
+    if vectors := [column for column in columns if column.kind == "vector"]:
+        if len(vectors) > 1 or vectors[0].numbers()[0].size <= 2 * len(decimals):
+            return dict.fromkeys(vectors[1:] or vectors, _UNCLEAR)
+        return {column: "beside the vectors" for column in columns if column not in vectors}
+
+    sizes = Counter(stems[column] for column in columns if stems[column])
+    main = max(sizes, key=sizes.__getitem__) if 2 * sizes.total() > len(columns) else None
+    has_decimals = any(stems[column] or not main for column in decimals)
+    reasons: dict[Column, str | None] = {}
+    for column in columns:
+        name, is_whole = column.name, column.kind == "whole"
+        if main and stems[column] == main and not named.MADE_UP.fullmatch(name):
+            continue
+        if main and not stems[column]:
+            is_clock = named.INDEX.fullmatch(name) and not _WEAK_NAME.fullmatch(name)
+            reasons[column] = "beside the numbered features" if is_whole or is_clock else _UNCLEAR
+        elif _counts_rows(column):
+            reasons[column] = "row numbers"
+        elif is_whole and (has_decimals or _WEAK_NAME.fullmatch(name)):
+            reasons[column] = _UNCLEAR if column.numbers().any() else None
+        elif is_whole and column in (columns[0], columns[-1]):
+            reasons[column] = _UNCLEAR if _looks_like_classes(column, columns) else None
+        elif named.INDEX.fullmatch(name) and not _WEAK_NAME.fullmatch(name):
+            reasons[column] = _UNCLEAR
+    return reasons
+
+
+def _counts_rows(column: Column) -> bool:
+    if column.kind != "whole" or column.values is None or len(column.cells) < 3:
+        return False
+    return bool((np.diff(column.values) == 1).all())
+
+
+def _looks_like_classes(column: Column, columns: list[Column]) -> bool:
+    """Whether small numbers that vary stand beside large ones, such as pixels."""
+    values = column.numbers()
+    typical = np.median([np.ptp(other.numbers()) for other in columns])
+    commonest = np.unique(values, return_counts=True)[1].max()
+    return bool(4 * np.ptp(values) < typical and commonest < 0.9 * len(values))
+
+
+def _refuse_summary(table: Table, features: Sequence[Column]) -> None:
+    """Refuse a last row that calls itself a total, or is the sum of the rows above it."""
+    if len(table) < 4 or table.names == ["word", "vector"]:
+        return
+    texts = (column for column in table.columns if column.kind != "vector")
+    titled = (c.texts() for c in texts if _SUMMARY.fullmatch(str(c.cells[-1].as_py()).strip()))
+    numbers = (column.numbers() for column in features)
+    if any(cells.count(cells[-1]) == 1 for cells in titled) or (
+        len(features) > 1
+        and all(v[-1].any() and np.allclose(v[:-1].sum(0), v[-1], 1e-4, 0) for v in numbers)
+    ):
+        raise ValueError(f"{table.origin.place(-1)} is a summary, not a sample; delete it")

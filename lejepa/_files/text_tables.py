@@ -1,0 +1,299 @@
+"""Tables whose cells are text: CSV and its relatives, word vectors, and the sheets of a workbook.
+
+Arrow parses a file with one row on each line. The csv module takes the first rows and any other
+file, since it tolerates more and counts lines.
+"""
+
+import csv
+import io
+import lzma
+import re
+import statistics
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, suppress
+from functools import partial
+from itertools import islice, zip_longest
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from lejepa._files.cells import GROUPED, NUMBER, VECTOR, Cells
+from lejepa._files.formats import Source, TableOptions, reading
+from lejepa._files.layout import Row, decimal_mark, find_layout
+from lejepa._files.names import listed
+from lejepa._files.table import Origin, Table, typed_table
+from lejepa._files.word_vectors import word_vectors
+from lejepa._inputs import require_memory
+
+MAX_BYTES = 2**31
+MAX_COLUMNS = 2**16
+
+# The line of each row of data, and the cells of each column.
+Body: TypeAlias = tuple[Any, list[Cells]]
+
+_SEPARATORS = "\t;,| "
+# No whole number is written -0 or 05, so such a line is one number with a decimal comma.
+_DECIMAL_ALONE = re.compile(rb"^(-0,\d+|-?\d+,0\d+)$", re.MULTILINE)
+
+
+class _StrayQuoteError(ValueError):
+    """A quote mark that was meant as text has joined several rows into one."""
+
+
+def text(source: Source, options: TableOptions, expected: int | None) -> Table:
+    data = _content(source.path, options.encoding)
+    if options.separator in (None, " ") and (words := word_vectors(source, data)) is not None:
+        return words
+
+    def read(quote: str | None) -> Table:
+        separator = options.separator or _separator(source.path, data, quote, options.decimal)
+        rows = partial(_rows, source.path, data, separator, quote)
+        quick = partial(_one_row_a_line, data, separator, quote)
+        return _table(source, options, expected, separator, rows, quick)
+
+    try:
+        return read('"')
+    except _StrayQuoteError as stray:
+        with suppress(ValueError):
+            return read(None)
+        raise stray
+
+
+def xlsx(source: Source, options: TableOptions, expected: int | None) -> Table:
+    import openpyxl
+
+    with reading(source.path):
+        book = openpyxl.load_workbook(source.path, read_only=True, data_only=True)
+    with closing(book), reading(source.path):
+        sheets = {}
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # Some programs state too small a size.
+            if any(cell is not None for cells in sheet.values for cell in cells):
+                sheets[sheet.title] = sheet
+        name = source.sheet or "/".join(sheets)
+        values = list(sheets[name].values) if name in sheets else None
+    if values is None:
+        raise ValueError(
+            f"{source.path}: name the sheet as {source.path}:SHEET!, with any columns after it; "
+            f"those with cells are: {listed(list(sheets)) or 'none'}"
+        )
+    filled = [j for cells in values for j, cell in enumerate(cells) if cell is not None]
+    left, right = min(filled), max(filled) + 1
+    rows = [
+        _row(line, ["" if cell is None else str(cell) for cell in cells[left:]])
+        for line, cells in enumerate(values, 1)
+    ]
+    rows = [row._replace(fields=right - left) for row in rows if row.cells]
+    return _table(source, options, expected, "\t", lambda: iter(rows), lambda *_: None)
+
+
+def _content(path: Path, encoding: str | None) -> bytes:
+    """The text as UTF-8, with line feeds."""
+    suffix = path.suffix.lower()
+    require_memory(f"reading {path}", 4 * min(path.stat().st_size, MAX_BYTES))
+    with reading(path):
+        if suffix == ".zip":
+            (member,) = (m for m in zipfile.Path(path).iterdir() if m.is_file())
+            file = member.open("rb")
+        elif suffix in (".gz", ".bz2", ".zst"):
+            file = pa.input_stream(path, {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}[suffix])
+        else:
+            file = lzma.open(path) if suffix == ".xz" else path.open("rb")  # noqa: SIM115
+        with file:
+            step = min(max(path.stat().st_size + 1, 2**24), MAX_BYTES + 1)
+            parts = islice(iter(partial(file.read, step), b""), MAX_BYTES // step + 1)
+            data = b"".join(parts) if path.stat().st_size <= MAX_BYTES else None
+    if data is None or len(data) > MAX_BYTES:
+        raise ValueError(f"{path} is past the limit of {MAX_BYTES >> 30} GiB for text; use Parquet")
+    if encoding or not data.isascii():
+        # Bytes of another encoding stay distinct, and they can only be in names and labels.
+        data = data.decode(encoding or "utf-8", "backslashreplace").lstrip("\ufeff").encode()
+    if b"\0" in data[:100]:
+        raise ValueError(f"{path} is not UTF-8 text; name its encoding, as in --encoding utf-16")
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+
+
+def _row(line: int, fields: list[str]) -> Row:
+    cells = list(map(str.strip, fields))
+    while cells and not cells[-1]:
+        cells.pop()
+    return Row(line, cells, len(fields))
+
+
+def _rows(path: Path, data: bytes, separator: str, quote: str | None) -> Iterator[Row]:
+    """The rows that are not empty."""
+    csv.field_size_limit(MAX_BYTES - 1)
+    lines: Iterable[str] = map(bytes.decode, io.BytesIO(data))
+    if separator == " ":
+        lines = (line.replace("\t", " ") for line in lines)
+    reader = csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True)
+    line = 1
+    for fields in reader:
+        if reader.line_num > line and _holds_rows(fields, separator):
+            raise _StrayQuoteError(
+                f"{path}: a quote mark in line {line} joins the rows up to line {reader.line_num} "
+                "into one; delete it, or double it and put quotes around its cell"
+            )
+        if (row := _row(line, fields)).cells:
+            yield row
+        line = reader.line_num + 1
+
+
+def _holds_rows(fields: list[str], separator: str) -> bool:
+    """Whether the lines of a quoted cell have as many values and numbers as the row around it."""
+    cell = max(fields, key=lambda field: field.count("\n"))
+    lines = cell.split("\n")
+    inside = [value.strip() for line in lines for value in line.split(separator)]
+    breaks = max(sum(map(bool, lines)) - 1, 1)
+    return (
+        not re.match(r"(\w+\()?\[[-\d\s\[]", cell)
+        and cell.count(separator) >= breaks * (len(fields) - 1)
+        and _count(NUMBER, inside) >= _count(NUMBER, map(str.strip, fields))
+    )
+
+
+def _count(pattern: re.Pattern[str], cells: Iterable[str]) -> int:
+    return sum(map(bool, map(pattern.fullmatch, cells)))
+
+
+def _head(rows: Iterator[Row]) -> list[Row]:
+    """A hundred rows, or fewer if they are long. NumPy's comment mark is taken off."""
+    head, size = [], 0
+    for row in islice(rows, 100):
+        first, *others = row.cells
+        if first.startswith("# ") or (first == "#" and others):
+            uncommented = [first[2:], *others] if first[2:] else others
+            row = Row(row.line, uncommented, len(uncommented), is_comment=True)
+        head.append(row)
+        size += min(sum(map(len, row.cells)), 2000)
+        if size >= 20_000:
+            break
+    return head
+
+
+def _separator(path: Path, data: bytes, quote: str | None, decimal: str | None) -> str:
+    """The separator that splits the rows evenly, and leaves most of their text in numbers."""
+
+    def fit(separator: str) -> float:
+        head = list(islice(_rows(path, start, separator, quote), 100))
+        rows = [row.cells for row in head[len(head) // 2 :][-12:]] or [[]]
+        width = statistics.mode(map(len, rows))
+        even = [row for row in rows if len(row) == width]
+        cells = [cell for row in even for cell in row[:200]]
+        numbers = [cell for cell in cells if _is_number_or_vector(cell)]
+        if width < 2 or 2 * len(even) <= len(rows):
+            return 1 if numbers and all(cell[0] in "[({" for cell in cells) else -1
+        # Such spaces are inside labels like "class 1", and such commas are inside numbers.
+        if separator == " " and 2 * len(numbers) <= len(cells):
+            return -1
+        alone = decimal == "," or head[0].fields == 1
+        if separator == "," and width == 2 and (alone or _DECIMAL_ALONE.search(start)):
+            return -1 if all(NUMBER.fullmatch(",".join(row)) for row in even) else 0
+        return len(" ".join(numbers)) / len(" ".join(cells))
+
+    lines = io.BytesIO(data)
+    start = b"".join(lines.readlines(2**14) + list(islice(lines, 6)))
+    return max((s for s in _SEPARATORS if s == "\t" or s.encode() in start), key=fit)
+
+
+def _is_number_or_vector(cell: str) -> bool:
+    return bool(NUMBER.fullmatch(cell) or VECTOR.match(cell) or GROUPED.fullmatch(cell))
+
+
+def _table(
+    source: Source,
+    options: TableOptions,
+    expected: int | None,
+    separator: str,
+    rows: Callable[[], Iterator[Row]],
+    quick: Callable[[Row, int], Body | None],
+) -> Table:
+    path = source.path
+    if not (head := _head(rows())):
+        raise ValueError(f"{path} is empty")
+    if max(row.fields for row in head) > MAX_COLUMNS:
+        raise ValueError(f"{path} has more than the limit of {MAX_COLUMNS:,} columns; use .npy")
+    layout = find_layout(head)
+    header, start, are_names = layout.header, layout.start, layout.starts_with_names
+    if options.header is not None and (header is None or are_names is None):
+        are_names = options.header if expected is None else are_names or None
+    if are_names is None and expected is not None:
+        are_names = sum(row.line > head[start].line for row in rows()) == expected
+    if are_names is None:
+        raise ValueError(
+            f"{path}: line {head[start].line} may be a header or a sample; "
+            "pass --header or --no-header"
+        )
+    notes = []
+    if are_names:
+        header, start = head[start], start + 1
+        notes.append(f"{path}: read line {header.line} as the header")
+    if start == len(head):
+        raise ValueError(f"{path} has no rows of data")
+    if above := [str(row.line) for row in head[:start] if not header or row.line != header.line]:
+        notes.append(f"{path}: skipped the text above the table (line {listed(above)})")
+
+    names = header.cells if header else [str(j + 1) for j in range(layout.width)]
+    first = head[start]
+    lines, cells = quick(first, len(names)) or _any_rows(
+        path, (row for row in rows() if row.line >= first.line), layout.width, len(names)
+    )
+    sample = (cell for row in head[start:] for cell in row.cells[:200])
+    decimal = options.decimal or decimal_mark(path, separator, sample)
+    origin = Origin(source, np.asarray(lines), True, decimal, bool(options.decimal))
+    return typed_table(origin, names, cells, notes)
+
+
+def _one_row_a_line(
+    data: bytes, separator: str, quote: str | None, first: Row, width: int
+) -> Body | None:
+    """The rows from `first` on, or None unless each line is one row with as many fields."""
+    begin = sum(map(len, islice(io.BytesIO(data), first.line - 1)))
+    end = len(data) - len(data[-99:]) + len(data[-99:].rstrip(b"\n"))
+    quoted = quote is not None and data.find(b'"', begin) >= 0
+    if first.fields < width or (quoted and f'{separator} "'.encode() in data):
+        return None
+    names = [str(j) for j in range(first.fields)]
+    try:
+        columns = pyarrow.csv.read_csv(
+            pa.BufferReader(memoryview(data)[begin:end]),
+            pyarrow.csv.ReadOptions(
+                column_names=names, block_size=2**20 + 2**13 * min(width, 2**11)
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, quote_char=quote or False, ignore_empty_lines=False
+            ),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False, column_types=dict.fromkeys(names, pa.string())
+            ),
+        ).columns
+    except pa.ArrowInvalid:
+        return None
+    empty = [pc.equal(pc.ascii_trim_whitespace(c), "") for c in (columns[0], *columns[width - 1 :])]
+    if (
+        pc.any(pc.and_(*empty[:2])).as_py()
+        or not all(pc.all(trailing).as_py() for trailing in empty[2:])
+        or (quoted and data.count(b"\n", begin, end) + 1 != len(columns[0]))
+    ):
+        return None
+    return first.line + np.arange(len(columns[0])), columns[:width]
+
+
+def _any_rows(path: Path, rows: Iterator[Row], least: int, width: int) -> Body:
+    lines, batches = [], []
+    while batch := list(islice(rows, 2**20 // width)):
+        for row in batch:
+            if row.fields < least or len(row.cells) > width:
+                raise ValueError(
+                    f"{path}: line {row.line} ends after value {len(row.cells)}, "
+                    f"where other rows have {width}"
+                )
+            lines.append(row.line)
+        columns = zip_longest([""] * width, *(row.cells for row in batch), fillvalue="")
+        batches.append([pa.array(column[1:], pa.string()) for column in columns])
+    return lines, [pa.chunked_array(parts) for parts in zip(*batches, strict=True)]
