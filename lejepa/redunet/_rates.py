@@ -12,6 +12,9 @@ from lejepa._inputs import Array, as_matrix, at_least_float32, require_finite
 from lejepa._kernels.plain import without_autocast
 from lejepa.redunet._moments import FORMS, LabelledMoments, Moments, Rate
 
+# The greatest ratio of eigenvalues at which float64 still gives the smaller to a few digits.
+_RESOLVED_RANGE = 1e12
+
 
 def coding_rate(z: Array, eps2: float = 0.1, *, form: str = "plain") -> Tensor:
     """The nats needed to code a row of z up to the squared error `eps2`.
@@ -31,7 +34,9 @@ def coding_rate(z: Array, eps2: float = 0.1, *, form: str = "plain") -> Tensor:
     """
     z, rate, dtype = _checked(z, eps2, form)
     with without_autocast(z):
-        return Moments.of(z, [len(z)], rate).rates()[0].to(dtype)
+        moments = Moments.of(z, [len(z)], rate)
+        _require_resolved(moments)
+        return moments.rates()[0].to(dtype)
 
 
 def rate_reduction(
@@ -48,7 +53,9 @@ def rate_reduction(
     order, counts = group_by_label(labels, len(z))
     with without_autocast(z):
         by_class = z.index_select(0, order.to(z.device))
-        return LabelledMoments.of(by_class, counts, rate, Moments).rate_reduction().to(dtype)
+        moments = LabelledMoments.of(by_class, counts, rate, Moments)
+        _require_resolved(moments.whole, moments.classes)
+        return moments.rate_reduction().to(dtype)
 
 
 def group_by_label(labels: Array | Sequence[Any], rows: int) -> tuple[Tensor, list[int]]:
@@ -72,3 +79,17 @@ def _checked(z: Array, eps2: float, form: str) -> tuple[Tensor, Rate, torch.dtyp
     if rate.exceeds_float32(float(torch.linalg.vector_norm(z.detach())) ** 2 / len(z)):
         z = z.double()
     return z, rate, dtype
+
+
+def _require_resolved(*groups: Moments) -> None:
+    """Refuse rows so long that the rounding of G outweighs its smaller eigenvalues and the 1."""
+    for gram in (moments.gram.detach() for moments in groups if moments.gram.dtype.itemsize == 8):
+        size = gram.diagonal(dim1=1, dim2=2).sum(1)
+        if size.max() < _RESOLVED_RANGE:
+            continue
+        least = 1 + torch.linalg.eigvalsh(gram)[:, 0] if size.isfinite().all() else 0
+        if (size > _RESOLVED_RANGE * least).any():
+            raise ValueError(
+                "the rows of z are too long for float64 to resolve their rate at this eps2; "
+                "remove their offset, or normalise them"
+            )

@@ -114,3 +114,15 @@ def test_the_loss_does_not_load_scikit_learn():
         "rate_reduction(torch.eye(2), [0, 1]); sys.exit('sklearn' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("form", ["plain", "adaptive", "exact"])
+def test_a_rate_that_float64_cannot_resolve_is_refused(form):
+    z = torch.randn(300, 12, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    step = coding_rate(z * 1e12, form=form) - coding_rate(z * 1e11, form=form)
+    assert step.item() == pytest.approx(12 * np.log(10))
+    for long in z + 1e12, z * 1e200:
+        with pytest.raises(ValueError, match="too long for float64"):
+            coding_rate(long, form=form)
+        with pytest.raises(ValueError, match="too long for float64"):
+            rate_reduction(long, torch.arange(300) % 3, form=form)
