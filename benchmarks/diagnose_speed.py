@@ -6,6 +6,7 @@ With --memory, it runs the command on a 3 GB temporary file instead.
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -55,6 +56,9 @@ def main():
     speed("heavy tails", h * torch.randn(len(h), 1).mul(0.3).exp())
     for shape in (64, 8), (2048, 512), (256, 1024):
         speed("Gaussian", torch.randn(shape))
+    for shape in (4096, 16, 8), (1000, 256, 64):
+        (timing,) = side_by_side({"": partial(lejepa.diagnose, torch.randn(shape))}).values()
+        print(f"Gaussian {shape}: {timing}", flush=True)
 
 
 if __name__ == "__main__":

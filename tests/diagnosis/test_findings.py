@@ -6,7 +6,7 @@ import torch
 from scipy import stats
 
 import lejepa
-from lejepa._metrics.diagnosis import sample, shape
+from lejepa._metrics.diagnosis import combine, sample, shape
 
 B, N = 1500, 24
 RNG = np.random.default_rng(0)
@@ -124,6 +124,48 @@ def test_a_fault_in_one_slice_is_located():
     (finding,) = lejepa.diagnose(changed(np.s_[3, 5], 50, Z.reshape(5, 300, N))).findings
     assert finding.kind == "outliers"
     assert "1 of 5 slices; figures from h[3]" in finding.message
+
+
+def walks(sequences, steps):
+    """(sequences, steps, features), where every step is N(0, I)."""
+    h = np.random.default_rng(2).normal(size=(sequences, steps, 8))
+    for step in range(1, steps):
+        h[:, step] = 0.8 * h[:, step - 1] + 0.6 * h[:, step]
+    return h
+
+
+@pytest.mark.parametrize("size", [(300, 2), (300, 4), (32, 100), (4, 200)], ids=str)
+def test_batch_first_sequences_need_their_sample_axis(size):
+    h = walks(*size)
+    with pytest.raises(
+        ValueError, match=r"if axis 1 holds time steps or views, pass sample_axis=0"
+    ):
+        lejepa.diagnose(h)
+    result, time_first = lejepa.diagnose(h, sample_axis=0), lejepa.diagnose(h.swapaxes(0, 1))
+    assert str(result) == str(time_first)
+    assert (result.gaussian, result.shape) == (True, h.shape)
+    assert not lejepa.diagnose(h, sample_axis=-2).gaussian
+
+
+def test_findings_name_the_users_own_axes():
+    frozen = changed(np.s_[5, 2], 50, np.repeat(Z[:, None], 3, 1))
+    (outliers,) = lejepa.diagnose(frozen, sample_axis=0).findings
+    assert "Row 5 " in outliers.message
+    assert "figures from h[:, 2]" in outliers.message
+    (collapse,) = lejepa.diagnose(frozen[:, :2], sample_axis=0).findings
+    assert "Collapse along axis 1" in collapse.message
+    for axis in -1, 2, -4:
+        with pytest.raises(ValueError, match="sample_axis"):
+            lejepa.diagnose(frozen, sample_axis=axis)
+
+
+def test_slices_give_the_same_result_in_a_stack_as_alone(monkeypatch):
+    h = np.random.default_rng(3).standard_t(3, size=(20, 75, 6))
+    h[3], h[7, :9], h[8, :, 2], h[11, :2] = 1, h[7, -9:], 0, h[11, -1]
+    together = lejepa.diagnose(h, sample_axis=1)
+    monkeypatch.setattr(combine, "_STACK_ELEMENTS", 1)
+    assert str(lejepa.diagnose(h, sample_axis=1)) == str(together)
+    assert len(together.findings) >= 6
 
 
 def test_the_result_does_not_depend_on_the_parts(monkeypatch):

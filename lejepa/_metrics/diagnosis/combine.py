@@ -1,54 +1,37 @@
 """`diagnose`: run every test on every slice, and combine them into one p-value."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from lejepa._arguments import whole_number
 from lejepa._inputs import MAX_WIDTH, Array, Progress, as_tensor, require_finite
 from lejepa._metrics.diagnosis import shape
+from lejepa._metrics.diagnosis.axes import collapsed_axes, require_samples_second_to_last
 from lejepa._metrics.diagnosis.covariance import covariance_tests, spectrum
-from lejepa._metrics.diagnosis.evidence import MAX_TESTS, MIN_ROWS_FOR_SHAPE, STRICT_LEVEL, Evidence
+from lejepa._metrics.diagnosis.evidence import MIN_ROWS_FOR_SHAPE, STRICT_LEVEL, Evidence
 from lejepa._metrics.diagnosis.location import mean_tests, scale_test
+from lejepa._metrics.diagnosis.moments import Moments
 from lejepa._metrics.diagnosis.odd_rows import without_duplicates, without_outliers
-from lejepa._metrics.diagnosis.result import (
-    KINDS,
-    LEVEL,
-    Diagnosis,
-    Finding,
-    QuantilePlot,
-    Spectrum,
-)
-from lejepa._metrics.diagnosis.sample import Sample
+from lejepa._metrics.diagnosis.result import LEVEL, Diagnosis
+from lejepa._metrics.diagnosis.sample import PROJECTED_WIDTH, Sample
+from lejepa._metrics.diagnosis.tally import Portrait, Tally
 
 MAX_FEATURES = 16_384
 MAX_SLICES = 4_096
 MAX_MAGNITUDE = 1e30
-_COLLAPSED_AXIS_SHARE = 0.005
-_PASSES = 8  # Over a slice with no outliers. It only paces the progress bar.
+# Small slices are examined together, in stacks whose temporaries hold about this many numbers.
+_STACK_ELEMENTS = 2**21
+_PASSES = 7  # Over a slice with no outliers. It only paces the progress bar.
 
 
-@dataclass(frozen=True)
-class Examination:
-    """Everything that is known about one (B, N) slice."""
-
-    tests: list[Evidence]
-    sigreg: float
-    variance: float
-    effective_rank: float
-    spectrum: Spectrum
-    quantiles: tuple[QuantilePlot, ...]
-
-    @property
-    def p(self) -> float:
-        return min(test.p for test in self.tests)
-
-
-def diagnose(h: Array, *, progress: Progress | None = None) -> Diagnosis:
+def diagnose(
+    h: Array, *, sample_axis: int | None = None, progress: Progress | None = None
+) -> Diagnosis:
     """Test whether the rows of h are independent draws from N(0, I), and say what is wrong.
 
     Random slices are nearly blind in high dimension, so SIGReg is joined by tests of the mean,
@@ -57,100 +40,114 @@ def diagnose(h: Array, *, progress: Progress | None = None) -> Diagnosis:
     p ≤ 0.05 at most 5% of the time. The result is deterministic, and draws on no global generator.
 
     Shape:
-        h: (..., B, N), with the samples on the second-to-last axis. Each slice along the leading
-        axes (views or time steps) is tested alone, so the slices may be correlated in any way.
-        An axis along which h hardly changes is reported as `axis_collapse`.
+        h: (..., B, N), with the samples on the second-to-last axis, or on `sample_axis`. Each slice
+        along the other axes (views or time steps) is tested alone, so the slices may be correlated
+        in any way. An axis along which h hardly changes is reported as `axis_collapse`. Without
+        `sample_axis`, an h whose samples seem to lie on another axis is refused.
     """
     h = as_tensor("h", h).detach()
-    _require_diagnosable(h)
-    slices = math.prod(h.shape[:-2])
-    advance = _pacer(progress, _PASSES * slices * h.shape[-2])
-    significant: dict[str, list[tuple[float, tuple[int, ...], Evidence]]] = defaultdict(list)
-    worst, sigreg, variance = None, 0.0, 0.0
-    with torch.autocast("cpu", enabled=False), torch.device("cpu"):
-        for index in np.ndindex(h.shape[:-2]):
-            result = examine(Sample(h[index], torch.arange(h.shape[-2]), advance))
-            for test in result.tests:
-                if (p := _among(slices, test.p)) <= LEVEL:
-                    significant[test.kind].append((p, index, test))
-            if worst is None or result.p < worst.p:
-                worst = result
-            sigreg += result.sigreg / slices
-            variance += result.variance / slices
-    assert worst is not None
-
-    if len(significant) > 1:
-        significant.pop("sigreg", None)  # It only repeats what the others say more precisely.
-    findings = [_finding(significant[kind], slices) for kind in KINDS if kind in significant]
-    p_value = _among(slices, worst.p)
+    # A constant slice gives NaN in formulas whose results are then discarded.
+    with torch.autocast("cpu", enabled=False), torch.device("cpu"), np.errstate(all="ignore"):
+        axis = _checked_sample_axis(h, sample_axis)
+        tally = Tally(tuple(h.shape), axis)
+        total = _PASSES * math.prod(h.shape[:-1])
+        advance = _pacer(progress, total)
+        for start, stack in _stacks(h.movedim(axis, -2)):
+            _examine(Sample.whole(stack, advance), start, tally)
+        advance(total)
     return Diagnosis(
-        p_value=p_value,
-        gaussian=p_value > LEVEL,
-        findings=(*_collapsed_axes(h, variance), *findings),
+        p_value=tally.p_value,
+        gaussian=tally.p_value > LEVEL,
+        findings=(*collapsed_axes(h, axis, float(tally.variance.mean())), *tally.findings()),
         shape=tuple(h.shape),
-        sigreg=sigreg,
-        effective_rank=worst.effective_rank,
-        spectrum=worst.spectrum,
-        quantiles=worst.quantiles,
+        sigreg=float(tally.sigreg.mean()),
+        **tally.portrait._asdict(),
+        sample_axis=axis - h.ndim,
     )
 
 
-def examine(everything: Sample) -> Examination:
-    slices = shape.sigreg_test(everything)
+def _stacks(h: Tensor) -> Iterator[tuple[int, Tensor]]:
+    """(slices, samples, features), each with the number of its first slice."""
+    rows, width = h.shape[-2:]
+    step = max(_STACK_ELEMENTS // (max(rows, width, 64) * max(width, PROJECTED_WIDTH)), 1)
+    indices = list(np.ndindex(h.shape[:-2]))
+    for start in range(0, len(indices), step):
+        slices = [h[index] for index in indices[start : start + step]]
+        yield start, torch.stack(slices) if slices[1:] else slices[0][None]
+
+
+def _examine(everything: Sample, start: int, tally: Tally) -> None:
+    """Slices part ways as they lose different numbers of rows, and go on in smaller stacks."""
+    sigreg, worst_directions = shape.sigreg_test(everything)
+    tally.sigreg[start + everything.slices] = sigreg.effect
+
+    def portray(sample: Sample, moments: Moments, plots: shape.Plots, i: int) -> Portrait:
+        whole = everything.only(sample.slices[i : i + 1])
+        first = shape.slice_and_norm_plots(whole, worst_directions[sample.slices[i]])
+        return Portrait(float(moments.effective_rank[i]), spectrum(moments, i), (*first, *plots(i)))
+
     distinct, duplicates = without_duplicates(everything)
-    sample, moments, outliers = without_outliers(distinct)
-    tests = [duplicates, outliers, scale_test(moments), slices.evidence]
-    direction = slices.worst.double()
-    along, norms = everything.map(
-        lambda block: torch.stack([(x := block.double()) @ direction, x.norm(dim=1)], 1)
-    ).T
-    plots = [
-        shape.normal_plot("the worst random slice", along),
-        shape.norm_plot(norms, sample.width),
-    ]
-    if moments.variance > 0:
+    for test in duplicates, sigreg:
+        tally.add(start + everything.slices, test)
+    for stack in distinct:
+        cleaned, outliers = without_outliers(stack)
+        tally.add(start + stack.slices, outliers)
+        for sample, moments in _constant_apart(cleaned):
+            slices = start + sample.slices
+            tally.variance[slices] = moments.variance
+            tests, plots = _tests_of_the_bulk(sample, moments)
+            for test in tests:
+                tally.add(slices, test)
+            tally.finish(slices, partial(portray, sample, moments, plots))
+
+
+def _constant_apart(stacks: list[tuple[Sample, Moments]]) -> Iterator[tuple[Sample, Moments]]:
+    for sample, moments in stacks:
+        for members in moments.variance > 0, moments.variance == 0:
+            if members.any():
+                yield sample.only(members), moments.only(members)
+
+
+def _tests_of_the_bulk(sample: Sample, moments: Moments) -> tuple[list[Evidence], shape.Plots]:
+    tests = [scale_test(moments)]
+    if varies := moments.variance.all():
         tests += mean_tests(moments)
-    if moments.variance > 0 and len(sample) >= MIN_ROWS_FOR_SHAPE:
-        shapes, distances = shape.direction_test(sample, moments), shape.distance_test(moments)
-        if sample.width > 1:
-            heavy = distances.kind == "heavy_tails" and distances.p < STRICT_LEVEL
-            tests += covariance_tests(moments, shapes.kurtosis, heavy)
-        tests += [distances, shapes.evidence]
-        plots += shapes.plots
-    return Examination(
-        tests,
-        slices.value,
-        moments.variance,
-        moments.effective_rank,
-        spectrum(moments),
-        tuple(plots),
-    )
+    if not varies or sample.rows < MIN_ROWS_FOR_SHAPE:
+        return tests, lambda _: []
+    shapes, distances = shape.direction_test(sample, moments), shape.distance_test(moments)
+    if sample.width > 1:
+        heavy = (distances.kind == "heavy_tails") & (distances.p < STRICT_LEVEL)
+        tests += covariance_tests(moments, shapes.kurtosis, heavy)
+    return [*tests, distances, shapes.evidence], shapes.plots
 
 
-def _require_diagnosable(h: Tensor) -> None:
+def _checked_sample_axis(h: Tensor, sample_axis: int | None) -> int:
     size = tuple(h.shape)
-    if h.ndim < 2 or h.shape[-2] < 2 or h.numel() == 0:
+    axis = h.ndim - 2
+    if sample_axis is not None and h.ndim >= 2:
+        axis = whole_number("sample_axis", sample_axis, -h.ndim, h.ndim - 2) % h.ndim
+        if axis == h.ndim - 1:
+            raise ValueError("the last axis holds the features, so sample_axis cannot be -1")
+    if h.ndim < 2 or size[axis] < 2 or h.numel() == 0:
         raise ValueError(
             f"h must have shape (..., samples, features) with 2 samples or more, not {size}"
         )
-    if h.shape[-1] > MAX_FEATURES or min(h.shape[-2:]) > MAX_WIDTH:
+    if size[-1] > MAX_FEATURES or min(size[axis], size[-1]) > MAX_WIDTH:
         raise ValueError(
             f"h has shape {size}; the limit is {MAX_WIDTH:,} features, or {MAX_FEATURES:,} with at "
             f"most {MAX_WIDTH:,} samples"
         )
-    if math.prod(h.shape[:-2]) > MAX_SLICES:
+    if math.prod(size[:-1]) > MAX_SLICES * size[axis]:
         raise ValueError(
-            f"h has shape {size}, with more than the limit of {MAX_SLICES:,} slices along its "
-            "leading axes; the samples belong on the second-to-last axis"
+            f"h has shape {size}, with more than the limit of {MAX_SLICES:,} slices; the samples "
+            "belong on the second-to-last axis, or on sample_axis (--sample-axis)"
         )
     if not max(-float(h.amin()), float(h.amax())) <= MAX_MAGNITUDE:
         require_finite("h", h)
         raise ValueError(f"h holds values beyond ±{MAX_MAGNITUDE:g}, so it has diverged")
-
-
-def _among(slices: int, p: float) -> float:
-    """The chance that any test of any slice gets as low as p."""
-    return -math.expm1(-slices * MAX_TESTS * p)
+    if sample_axis is None:
+        require_samples_second_to_last(h)
+    return axis
 
 
 def _pacer(progress: Progress | None, total: int) -> Callable[[int], None]:
@@ -163,29 +160,3 @@ def _pacer(progress: Progress | None, total: int) -> Callable[[int], None]:
             progress(min(done, total), total)
 
     return advance
-
-
-def _finding(tests: list[tuple[float, tuple[int, ...], Evidence]], slices: int) -> Finding:
-    p, index, test = min(tests, key=lambda entry: entry[0])
-    message = test.message
-    if slices > 1:
-        found = len({entry[1] for entry in tests})
-        if test.kind == "collapse":
-            message += f" The samples were taken from axis {len(index)}."
-        message += f" (Found in {found} of {slices} slices; figures from h{list(index)}.)"
-    return Finding(test.kind, message, float(test.effect), p)
-
-
-def _collapsed_axes(h: Tensor, variance: float) -> Iterator[Finding]:
-    step = max(2**20 * h.shape[-2] // h.numel(), 1)
-    for axis, length in enumerate(h.shape[:-2]):
-        if length == 1 or variance == 0:
-            continue
-        squares = sum(float(part.cpu().double().var(axis).sum()) for part in h.split(step, -2))
-        share = squares * length / h.numel() / variance
-        if share < _COLLAPSED_AXIS_SHARE:
-            message = (
-                f"Collapse along axis {axis} (time or views): across its {length} positions, a "
-                f"sample varies by {share:.2g} of the variance between samples."
-            )
-            yield Finding("axis_collapse", message, share, None)

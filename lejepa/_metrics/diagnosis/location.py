@@ -6,49 +6,52 @@ the estimate less certain, so that those faults are not reported as a shift or a
 
 from collections.abc import Iterator
 
+import numpy as np
 from scipy import special
 
-from lejepa._metrics.diagnosis.evidence import MIN_ROWS_FOR_SHAPE, Evidence
-from lejepa._metrics.diagnosis.sample import Moments
+from lejepa._metrics.diagnosis.evidence import MIN_ROWS_FOR_SHAPE, Evidence, two_sided_chi_square
+from lejepa._metrics.diagnosis.moments import Moments
 
 _COLLAPSED_DEVIATION = 3e-3
 
 
 def mean_tests(moments: Moments) -> Iterator[Evidence]:
     rows, mean, rank = moments.rows, moments.mean, moments.effective_rank
-    length = float(mean.norm())
+    length = np.linalg.norm(mean, axis=1)
     chance = (moments.variance * moments.width / rows) ** 0.5
-    largest = int(mean.abs().argmax())
-    message = (
-        f"The mean is shifted by {length:.3g}, where sampling explains about {chance:.2g}. "
-        f"Coordinate {largest} is the farthest from 0, at {mean[largest]:.3g}."
-    )
+
+    def message(i: int) -> str:
+        largest = np.abs(mean[i]).argmax()
+        return (
+            f"The mean is shifted by {length[i]:.3g}, where sampling explains about "
+            f"{chance[i]:.2g}. Coordinate {largest} is the farthest from 0, at "
+            f"{mean[i, largest]:.3g}."
+        )
+
     whole = special.fdtrc(rank, rank * (rows - 1), (length / chance) ** 2)
     if rows < MIN_ROWS_FOR_SHAPE:  # So few rows cannot supply their own scale.
         whole = special.chdtrc(moments.width, rows * length**2)
-    yield Evidence(float(whole), "mean", length, message)
+    yield Evidence(whole, "mean", length, message)
     if moments.width > 1:
-        t = float((mean.abs() / moments.variances.sqrt())[moments.variances > 0].max()) * rows**0.5
-        single = 2 * moments.width * special.stdtr(rows - 1, -t)
-        yield Evidence(float(single), "mean", length, message)
+        t = (np.abs(mean) * moments.inverse_deviations).max(1) * rows**0.5
+        yield Evidence(2 * moments.width * special.stdtr(rows - 1, -t), "mean", length, message)
 
 
 def scale_test(moments: Moments) -> Evidence:
     deviation = moments.variance**0.5
-    p = 0.0
-    if deviation > 0:
-        spread = max(moments.distance_spread[0], 2 / moments.width)
-        degrees = (moments.rows - 1) * 2 / spread
-        statistic = degrees * moments.variance
-        p = 2 * min(special.chdtr(degrees, statistic), special.chdtrc(degrees, statistic))
-    if deviation < _COLLAPSED_DEVIATION:
-        message = (
-            "Full collapse: the rows are all at one point, with a standard deviation of "
-            f"{deviation:.3g} in place of 1."
+    degrees = (moments.rows - 1) * 2 / np.maximum(moments.distance_spread[0], 2 / moments.width)
+    p = np.where(deviation > 0, two_sided_chi_square(degrees, degrees * moments.variance), 0)
+    collapsed = deviation < _COLLAPSED_DEVIATION
+
+    def message(i: int) -> str:
+        if collapsed[i]:
+            return (
+                "Full collapse: the rows are all at one point, with a standard deviation of "
+                f"{deviation[i]:.3g} in place of 1."
+            )
+        return (
+            f"The scale is too {'small' if deviation[i] < 1 else 'large'}: the standard deviation "
+            f"of a coordinate is {deviation[i]:.4g} in place of 1."
         )
-        return Evidence(float(p), "collapse", deviation, message)
-    message = (
-        f"The scale is too {'small' if deviation < 1 else 'large'}: the standard deviation of a "
-        f"coordinate is {deviation:.4g} in place of 1."
-    )
-    return Evidence(float(p), "scale", deviation, message)
+
+    return Evidence(p, np.where(collapsed, "collapse", "scale"), deviation, message)

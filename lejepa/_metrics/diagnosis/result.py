@@ -75,6 +75,7 @@ class Diagnosis:
     effective_rank: float
     spectrum: Spectrum = field(repr=False)
     quantiles: tuple[QuantilePlot, ...] = field(repr=False)
+    sample_axis: int = -2
 
     @property
     def verdict(self) -> str:
@@ -87,7 +88,9 @@ class Diagnosis:
 
     @property
     def overview(self) -> str:
-        *leading, samples, features = self.shape
+        lengths = list(self.shape)
+        samples = lengths.pop(self.sample_axis)
+        *leading, features = lengths
         slices = f"{math.prod(leading):,} slices, each with " if leading else ""
         return (
             f"{slices}{samples:,} samples of dimension {features:,}. The effective rank is "
