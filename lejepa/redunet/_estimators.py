@@ -1,7 +1,7 @@
 """ReduNet, AR-ReduNet and LA-ReduNet as scikit-learn estimators."""
 
 from lejepa.redunet._network import Network
-from lejepa.redunet._steps import AscentRule, FixedRule, Rule
+from lejepa.redunet._steps import AscentRule, FixedRule, GeodesicStep, GradientStep, Rule
 
 
 class ReduNet(Network):
@@ -37,6 +37,7 @@ class ReduNet(Network):
     """
 
     form = "plain"
+    _step_type = GradientStep
 
     def __init__(
         self,
@@ -95,6 +96,7 @@ class LAReduNet(Network):
     """
 
     form = "adaptive"
+    _step_type = GeodesicStep
 
     def __init__(
         self,

@@ -31,6 +31,37 @@ class HeldOut:
     cosines_after: npt.NDArray[Any]
 
 
+@dataclass(frozen=True)
+class Result:
+    """The figures of a built network. Without held-out rows there is no accuracy."""
+
+    classes: npt.NDArray[Any]
+    training_rows: int
+    held_out_rows: int
+    n_layers: int
+    n_bytes: int
+    objective: npt.NDArray[Any]
+    accuracy: float | None
+    depths: list[int]
+    accuracy_by_depth: list[float]
+
+    @classmethod
+    def of(
+        cls, network: Network, train: Labelled, test: Labelled, held_out: HeldOut | None
+    ) -> "Result":
+        return cls(
+            classes=network.classes_,
+            training_rows=len(train.y),
+            held_out_rows=len(test.y),
+            n_layers=network.n_layers_,
+            n_bytes=network.n_bytes_,
+            objective=network.objective_,
+            accuracy=held_out.accuracy[-1] if held_out else None,
+            depths=held_out.depths if held_out else [],
+            accuracy_by_depth=held_out.accuracy if held_out else [],
+        )
+
+
 def hold_out(data: Labelled, share: float, seed: int) -> tuple[Labelled, Labelled]:
     """Training and held-out rows. Each class gives up `share` of its rows, but never its last.
 

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -19,13 +19,15 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from lejepa._inputs import Progress, as_tensor, at_least_float32, require_finite
+from lejepa._inputs import Progress, as_tensor, at_least_float32, require_finite, require_memory
+from lejepa.redunet._coordinates import Coordinates, layer_width
 from lejepa.redunet._layers import construct, layer_numbers, propagate
 from lejepa.redunet._moments import Rate
 from lejepa.redunet._operators import image_norms
 from lejepa.redunet._rates import group_by_label
-from lejepa.redunet._steps import Rule
-from lejepa.redunet._subspaces import class_subspaces, principal_axes
+from lejepa.redunet._state import State, layers_of_state, state_of_layers
+from lejepa.redunet._steps import Rule, Step
+from lejepa.redunet._subspaces import class_subspaces
 
 _DTYPES = [np.float64, np.float32]
 _POSITIVE = Interval(Real, 0, None, closed="neither")
@@ -37,6 +39,7 @@ class Network(OneToOneFeatureMixin, ClassifierMixin, TransformerMixin, BaseEstim
     """What the three networks share: everything but the form of the rate and the step."""
 
     form: ClassVar[str]
+    _step_type: ClassVar[type[Step]]
     max_layers: int
     eps2: float
     sharpness: float
@@ -91,15 +94,16 @@ class Network(OneToOneFeatureMixin, ClassifierMixin, TransformerMixin, BaseEstim
         self._require_memory(counts, dim, dtype)
 
         z = _unit_rows(rows[directed[order]], dtype)
-        span = _span(z) if self.form == "adaptive" else None
+        coordinates = Coordinates.of(z, counts, self.form)
+        start, leave = coordinates.enter(z, inside=True)
         rule = self._rule(rate.scale(len(z)), self.tol * rate.largest(len(z)))
-        built = construct(_enter(z, span), counts, rate, rule, self.max_layers, progress)
+        built = construct(start, counts, rate, rule, self.max_layers, progress)
 
         self.classes_ = classes
         self.class_count_ = np.array(counts)
         self.objective_ = np.array(built.objective)
-        self.span_, self.layers_ = span, built.layers
-        self.subspaces_ = class_subspaces(_leave(built.features, span), counts, self.n_components)
+        self.span_, self.layers_ = coordinates.span, built.layers
+        self.subspaces_ = class_subspaces(leave(built.features), counts, self.n_components)
         sizes = [len(z) / len(counts)] * len(counts) if self.balanced else counts
         self.sharpness_ = z.new_tensor([self.sharpness * rate.scale(size) for size in sizes])
         return self
@@ -123,8 +127,8 @@ class Network(OneToOneFeatureMixin, ClassifierMixin, TransformerMixin, BaseEstim
     @torch.autocast("cpu", enabled=False)
     def _features(self, X: npt.ArrayLike) -> npt.NDArray[Any]:
         """`transform`, which `set_output` may wrap in a table, as an array."""
-        stages, dtype = self._stages(X)
-        return _leave(deque(stages, maxlen=1)[0], self.span_).to(dtype).numpy()
+        stages, as_features = self._stages(X)
+        return as_features(deque(stages, maxlen=1)[0])
 
     def staged_transform(
         self, X: npt.ArrayLike, y: npt.ArrayLike | None = None
@@ -134,20 +138,22 @@ class Network(OneToOneFeatureMixin, ClassifierMixin, TransformerMixin, BaseEstim
         Labels y take the place of the estimated membership. On the training data that replays
         the construction, so the features have the rate reductions in `objective_`.
         """
-        stages, dtype = self._stages(X, y)
-        return (_leave(z, self.span_).to(dtype).numpy() for z in stages)
+        stages, as_features = self._stages(X, y)
+        return map(as_features, stages)
 
     def _stages(
         self, X: npt.ArrayLike, y: npt.ArrayLike | None = None
-    ) -> tuple[Iterator[Tensor], torch.dtype]:
-        """The rows at each depth in the layers' coordinates, and the dtype of X."""
+    ) -> tuple[Iterator[Tensor], Callable[[Tensor], npt.NDArray[Any]]]:
+        """The rows at each depth in the layers' coordinates, and the way back to those of X."""
         check_is_fitted(self)
         data = validate_data(self, _on_host(X), reset=False, dtype=_DTYPES, ensure_all_finite=False)
         rows = as_tensor("X", data)
         require_finite("X", rows)
         labels = None if y is None else self._class_indices(y, len(rows))
-        start = _enter(_unit_rows(rows, self.sharpness_.dtype), self.span_)
-        return propagate(start, self.layers_, self.sharpness_, labels), rows.dtype
+        unit_rows = _unit_rows(rows, self.sharpness_.dtype)
+        start, leave = Coordinates(self.span_, self.form).enter(unit_rows)
+        stages = propagate(start, self.layers_, self.sharpness_, labels)
+        return stages, lambda z: leave(z).to(rows.dtype).numpy()
 
     @torch.autocast("cpu", enabled=False)
     def classify(self, features: npt.NDArray[Any]) -> npt.NDArray[Any]:
@@ -165,6 +171,38 @@ class Network(OneToOneFeatureMixin, ClassifierMixin, TransformerMixin, BaseEstim
     def predict(self, X: npt.ArrayLike) -> npt.NDArray[Any]:
         """The class of each row of X: `classify(transform(X))`."""
         return self.classify(self._features(X))
+
+    def get_state(self) -> State:
+        """The parameters and the fit, as tensors and plain values. The tensors are not copies."""
+        check_is_fitted(self)
+        tensors, header = state_of_layers(self.layers_)
+        tensors |= {"subspaces": self.subspaces_, "sharpness": self.sharpness_}
+        tensors |= {} if self.span_ is None else {"span": self.span_}
+        header |= {
+            "parameters": self.get_params(),
+            "classes": self.classes_,
+            "class_dtype": self.classes_.dtype.str,
+            "class_count": self.class_count_,
+            "feature_names": getattr(self, "feature_names_in_", None),
+            "objective": self.objective_,
+        }
+        return State(tensors, header)
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        """The fitted network whose `get_state` gave this."""
+        tensors, header = state
+        network = cls(**header["parameters"])
+        network.classes_ = np.array(header["classes"], header["class_dtype"])
+        network.class_count_ = np.array(header["class_count"])
+        network.objective_ = np.array(header["objective"])
+        network.subspaces_, network.sharpness_ = tensors["subspaces"], tensors["sharpness"]
+        network.span_ = tensors.get("span")
+        network.n_features_in_ = network.subspaces_.shape[2]
+        if header["feature_names"] is not None:
+            network.feature_names_in_ = np.array(header["feature_names"], object)
+        network.layers_ = layers_of_state(state, cls._step_type)
+        return network
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "layers_")
@@ -186,16 +224,18 @@ class Network(OneToOneFeatureMixin, ClassifierMixin, TransformerMixin, BaseEstim
             )
 
     def _require_memory(self, counts: list[int], dim: int, dtype: torch.dtype) -> None:
-        width = min(dim, sum(counts)) if self.form == "adaptive" else dim  # See `_span`.
-        layer = layer_numbers(counts, width) * dtype.itemsize / 1e9
+        layer = layer_numbers(counts, layer_width(counts, dim, self.form)) * dtype.itemsize / 1e9
         working = _WORKING_COPIES * (layer + sum(counts) * dim * dtype.itemsize / 1e9)
         limit = self.max_gigabytes or psutil.virtual_memory().available / 1e9
+        task = f"a network of {self.max_layers} layers for {len(counts)} classes and {dim} features"
         if self.max_layers * layer + working > limit:
             raise ValueError(
-                f"{self.max_layers} layers for {len(counts)} classes and {dim} features would take "
-                f"{self.max_layers * layer:,.2f} GB, and {working:,.2f} GB more to build, but only "
-                f"{limit:,.2f} GB is available; use fewer layers, fewer features (PCA) or float32"
+                f"{task} would take {self.max_layers * layer:,.2f} GB, and {working:,.2f} GB more "
+                f"to build, but only {limit:,.2f} GB is available; use fewer layers, fewer "
+                "features (PCA) or float32"
             )
+        if not self.max_gigabytes:  # The process or its container may have a lower limit.
+            require_memory(task, (self.max_layers * layer + working) * 1e9)
 
     def _class_indices(self, y: npt.ArrayLike, rows: int) -> Tensor:
         labels = column_or_1d(_on_host(y))
@@ -203,24 +243,6 @@ class Network(OneToOneFeatureMixin, ClassifierMixin, TransformerMixin, BaseEstim
         if not np.isin(labels, self.classes_).all():
             raise ValueError("y holds a label that the network was not fitted on")
         return torch.from_numpy(self.classes_.searchsorted(labels))
-
-
-def _span(z: Tensor) -> Tensor | None:
-    """A basis of the rows' span, or None if that is the whole space.
-
-    Adaptive layers work inside it. Outside, where no training row lies, their gradient is
-    (1/α − 1/αⱼ)z, which would blow up that part of a new row until nothing else was left.
-    """
-    axes = principal_axes(z.double())
-    return axes.to(z.dtype) if len(axes) < z.shape[1] else None
-
-
-def _enter(z: Tensor, span: Tensor | None) -> Tensor:
-    return z if span is None else normalize(z @ span.T)
-
-
-def _leave(z: Tensor, span: Tensor | None) -> Tensor:
-    return z if span is None else z @ span
 
 
 def _on_host(x: Any) -> Any:

@@ -37,6 +37,7 @@ def test_scikit_learn_conventions(kind):
         (ReduNet, (150, 150, 3), 2),
         (ReduNet, (40, 30, 8), 3),  # Small classes, in Woodbury's form.
         (ReduNet, (10, 30, 3), 3),
+        (ReduNet, (24, 200, 2), 4),  # In the span of the rows, and one more coordinate.
         (ARReduNet, (200, 8, 3), 10),
         (ARReduNet, (40, 30, 8), 3),
         (ARReduNet, (60, 36, 3), 3),  # Full operators, with spectra from the smaller Gram matrices.
@@ -176,6 +177,16 @@ def test_tensors_that_numpy_cannot_read():
     tensor = torch.tensor(x, dtype=torch.bfloat16, requires_grad=True)
     features = ReduNet(2).fit(tensor, torch.tensor(y)).transform(tensor)
     np.testing.assert_allclose(features, ReduNet(2).fit_transform(x, y), atol=0.05)
+
+
+@pytest.mark.parametrize("kind", NETWORKS)
+def test_the_layers_of_wide_data_do_not_grow_with_its_width(kind):
+    x, y, new = clusters(20, 5000, 2)
+    network = kind(3, tol=0).fit(x, y)
+    assert 0 < network.n_bytes_ <= 3 * (2 + 1) * 21 * 21 * 8
+    rebuilt = kind.from_state(network.get_state())
+    np.testing.assert_array_equal(rebuilt.transform(new), network.transform(new))
+    assert not network.transform(np.zeros((1, 5000))).any()
 
 
 def test_a_network_too_large_for_memory_is_refused_with_its_size():

@@ -63,8 +63,8 @@ def test_files_that_are_not_format_1_networks(tmp_path):
     save_file({"x": torch.ones(1)}, path)
     with pytest.raises(ValueError, match="not a saved ReduNet"):
         load_redunet(path)
-    save_file({}, path, {"lejepa.redunet": json.dumps({"format_version": 2})})
-    with pytest.raises(ValueError, match="has format 2"):
+    save_file({}, path, {"lejepa.redunet": json.dumps({"format_version": 99})})
+    with pytest.raises(ValueError, match="has format 99"):
         load_redunet(path)
 
 
