@@ -166,8 +166,10 @@ private theorem sum_columns :
 for each unit of variance that the outputs give it. -/
 theorem nonlinearEnergy_le (hk : k ≤ n) (hmean : W.IsCentred h) (hb : ∀ j, ρ j ≤ b) {e : Vec K n}
     (he : ∀ j, 0 ≤ e j ∧ ρ j ≤ a + e j) :
+    let slack : K := ‖W.cov h - 𝟙‖ * ‖e‖
     2 * (a - b ^ 2) * W.nonlinearEnergy h ≤
-      W.loss h - 2 * (1 - a) * trace (W.cov h) + 2 * (∑ j, e j + ‖W.cov h - 𝟙‖ * ‖e‖) := by
+      W.loss h - 2 * (1 - a) * trace (W.cov h) + 2 * (∑ j, e j + slack) := by
+  dsimp only
   have bound := hh.sum_correlation_le hmean hb
   have excess := sum_mul_columns_le hk hh.residual_nonneg fun j => (he j).1
   have split := sum_le_sum fun j => mul_le_mul_of_nonneg_right (he j).2
@@ -179,6 +181,7 @@ theorem nonlinearEnergy_le (hk : k ≤ n) (hmean : W.IsCentred h) (hb : ∀ j, �
 theorem nonlinearEnergy_le_of_const (hk : k ≤ n) (hmean : W.IsCentred h) (hr : ∀ i, ρ i = r) :
     2 * r * (1 - r) * W.nonlinearEnergy h ≤ W.loss h - 2 * (1 - r) * trace (W.cov h) := by
   have := hh.nonlinearEnergy_le (a := r) (b := r) (e := fun _ => 0) hk hmean (by grind) (by grind)
+  dsimp only at this
   rw [norm_zero, sum_const] at this
   grind only
 
@@ -189,6 +192,7 @@ theorem IsEncoder.nonlinearEnergy_le_of_white {h : Vec K n → Vec K n} (hh : W.
     2 * (a - b ^ 2) * W.nonlinearEnergy h ≤ W.loss h - 2 * ∑ i, (1 - ρ i) := by
   have := hh.nonlinearEnergy_le (a := a) (e := fun j => ρ j - a) (Nat.le_refl n) hmean
     (fun j => (hρ j).2) fun j => by grind only [hρ j]
+  dsimp only at this
   rw [hcov, norm_sub_self, trace_identity, sum_sub_distrib, sum_const] at this
   rw [sum_sub_distrib, sum_const]
   grind only
