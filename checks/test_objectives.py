@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 import lejepa
 from checks._sampling import examples, normal, orthogonal, rngs, seeds
 from checks._tolerance import ROUNDING, STANDARD_ERRORS, assert_mean, assert_rounds_to
-from lejepa._losses.formulas import RIDGE
+from lejepa._losses import formulas, plain_formulas
+from lejepa._losses.plain_formulas import RIDGE
 from lejepa.worlds import World
 
 dims = st.integers(1, 6)
@@ -65,14 +66,11 @@ def test_lejepa_is_a_convex_mix(rng, seed, lamb):
 @given(rngs, view_counts, dims)
 def test_each_gradient_is_that_of_the_value(rng, views, dim):
     h = correlated_views(rng, views, dim).requires_grad_()
-    for loss in (
-        lejepa.alignment_loss,
-        lejepa.whitened_alignment_loss,
-        lejepa.whitening_loss,
-        lambda h: lejepa.infonce_loss(h[:2], 0.7),
-    ):
-        # torch.func differentiates the value's operations, and autograd takes the closed form.
-        assert_rounds_to(torch.autograd.grad(loss(h), h)[0], torch.func.grad(loss)(h))
+    for name in "alignment", "whitened_alignment", "whitening", "infonce":
+        x = h[:2] if name == "infonce" else h
+        closed_form, plain = getattr(formulas, name)(x), getattr(plain_formulas, name)(x)
+        assert_rounds_to(closed_form, plain)
+        assert_rounds_to(*(torch.autograd.grad(value, x)[0] for value in (closed_form, plain)))
 
 
 def with_pmi_logits(z, rho):

@@ -11,7 +11,7 @@ from scipy import stats
 import lejepa
 from checks._sampling import examples, normal, rngs, seeds
 from checks._tolerance import RISK, STANDARD_ERRORS, assert_mean, assert_rounds_to
-from lejepa._kernels.ops import backend
+from lejepa._kernels.ops import wave_sums
 from lejepa._losses.sigreg import quadrature, slice_statistics
 from lejepa.closed_forms import collapse_value, gaussian_mean
 from lejepa.worlds import World
@@ -134,7 +134,7 @@ def test_a_shift_by_the_period_is_invisible(rng, knots, periods):
 
 def test_the_uniform_decays_faster_than_the_gaussian():
     x = sample("uniform", np.random.default_rng(0), 1, 100_000, 1)
-    at_one = backend(x.device).sums(x, 2, 1.0)[0, 0, 1, 0] / x.numel()
+    at_one = wave_sums(x, 2, 1.0)[0, 0, 1, 0] / x.numel()
     # A cosine's standard deviation is at most 1.
     assert 0 < at_one < math.exp(-1 / 2) - STANDARD_ERRORS / math.sqrt(x.numel())
 

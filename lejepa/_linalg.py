@@ -19,10 +19,6 @@ _BLOCK_ELEMENTS = 1 << 17
 # Sums of products shorter than this run slowly, and longer ones lose digits in float32.
 _SHORTEST_SUM, LONGEST_SUM = 512, 1024
 
-# Until it has freed a large buffer, glibc hands every freed block back to the system, and the next
-# block pays for fresh pages. This buffer is never touched, so it costs no memory.
-torch.empty(30 << 20, dtype=torch.uint8, device="cpu")
-
 
 def block_rows(width: int) -> int:
     """How many rows of `width` numbers stay in cache."""

@@ -1,4 +1,3 @@
-from functools import partial
 from itertools import product
 
 import numpy as np
@@ -6,6 +5,7 @@ import pytest
 import torch
 
 from lejepa import _linalg
+from lejepa._kernels import products
 from lejepa._kernels.products import gram, inner_products
 from tests.similarity import reference
 
@@ -43,20 +43,26 @@ def test_fits_match_least_squares_and_find_a_rotation():
     assert value.item() == pytest.approx(cov.xx.trace().item())
 
 
-def test_products_of_strided_inputs():
+@pytest.mark.parametrize("onednn", [False, True])
+def test_products_of_strided_inputs_and_their_gradients(onednn, monkeypatch):
+    monkeypatch.setattr(products, "_HAS_AVX512", onednn)
     x = torch.tensor(reference.pair(400, 400)[0]).float()
     views = x[:200, :200], x[::2, ::2], x.T[:200, :200], x[0, :200].expand(200, 200)
     for a, b in product((*views, views[0].contiguous().T), repeat=2):
         torch.testing.assert_close(inner_products(a, b), a @ b.T, atol=1e-3, rtol=0)
+    a, b = (view.clone().requires_grad_() for view in views[:2])
+    ours, plain = (
+        torch.autograd.grad(x, (a, b), views[2]) for x in (inner_products(a, b), a @ b.T)
+    )
+    torch.testing.assert_close(ours, plain, atol=1e-3, rtol=0)
 
 
 @pytest.mark.parametrize("setting", ["plain", "autocast", "bf16"])
 def test_products_keep_float32_precision(setting, request):
     a = torch.tensor(reference.pair(513, 300)[0]).float()
     if setting == "bf16":
-        matmul = torch.backends.mkldnn.matmul
-        request.addfinalizer(partial(setattr, matmul, "fp32_precision", matmul.fp32_precision))
-        matmul.fp32_precision = "bf16"
+        request.addfinalizer(lambda: torch.set_float32_matmul_precision("highest"))
+        torch.set_float32_matmul_precision("medium")
     with torch.autocast("cpu", enabled=setting == "autocast"):
         result = gram(a)
     torch.testing.assert_close(result, (a.double() @ a.double().T).float(), atol=1e-4, rtol=0)

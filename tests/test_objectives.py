@@ -7,7 +7,7 @@ from torch.nn import functional
 
 import lejepa
 from benchmarks.losses import FORMULAS, infonce
-from lejepa._losses import blockwise
+from lejepa._losses import blockwise, objectives
 from tests.sigreg.support import assert_near, value_and_gradient
 
 LOSSES = [
@@ -16,6 +16,13 @@ LOSSES = [
     lejepa.whitening_loss,
     lejepa.infonce_loss,
 ]
+
+
+@pytest.fixture(autouse=True, params=["plain", "closed_form"])
+def path(request, monkeypatch):
+    """Every test runs on both paths, whatever the size of its batch."""
+    for name in objectives._IS_LARGE:
+        monkeypatch.setitem(objectives._IS_LARGE, name, lambda h: request.param == "closed_form")
 
 
 def views(*shape, dtype=torch.float64):
@@ -55,7 +62,8 @@ def test_infonce_matches_its_definition_even_with_an_offset(sigma):
     assert lejepa.infonce_loss(h, sigma).item() == pytest.approx(expected.item(), rel=1e-5)
 
 
-def test_infonce_keeps_nothing_of_size_b_b():
+@pytest.mark.parametrize("path", ["closed_form"], indirect=True)
+def test_infonce_keeps_nothing_of_size_b_b(path):
     sizes = []
     with torch.autograd.graph.saved_tensors_hooks(
         lambda x: sizes.append(x.numel()) or x, lambda x: x
@@ -70,6 +78,25 @@ def test_lejepa_loss_is_the_convex_mix(whitened):
     alignment = lejepa.whitened_alignment_loss if whitened else lejepa.alignment_loss
     expected = 0.3 * lejepa.SIGReg(seed=5)(h) + 0.7 * alignment(h)
     assert lejepa.LeJEPALoss(0.3, whitened=whitened, seed=5)(h) == pytest.approx(expected)
+
+
+def test_parts_another_regulariser_and_global_views():
+    h = views(5, 64, 4)
+    parts = lejepa.LeJEPALoss(0.3, regulariser=lejepa.whitening_loss, global_views=2).parts(h)
+    assert parts.alignment == pytest.approx((h - (h[0] + h[1]) / 2).square().mean())
+    assert parts.regulariser == lejepa.whitening_loss(h)
+    assert parts.total == pytest.approx(0.3 * parts.regulariser + 0.7 * parts.alignment)
+
+
+@pytest.mark.parametrize("whitened", [False, True])
+def test_samples_first(whitened):
+    def loss(h, **options):
+        return lejepa.LeJEPALoss(whitened=whitened, pool_views=True, seed=0, **options)(h)
+
+    h = views(256, 4, 3)
+    assert loss(h, sample_dim=0) == loss(h.transpose(0, 1))
+    with pytest.raises(ValueError, match="sample_dim=0"):
+        loss(h)
 
 
 @pytest.fixture
@@ -157,6 +184,9 @@ def test_nan_meta_and_bad_input(loss):
         (lambda: lejepa.infonce_loss(views(2, 9, 3), 0), "sigma"),
         (lambda: lejepa.whitened_alignment_loss(views(2, 3, 3)), "more samples"),
         (lambda: lejepa.LeJEPALoss(1.5), "lamb"),
+        (lambda: lejepa.alignment_loss(views(256, 2, 3)), "sample_dim=0"),
+        (lambda: lejepa.LeJEPALoss(global_views=3)(views(2, 9, 3)), "has 2 views"),
+        (lambda: lejepa.LeJEPALoss(global_views=2, whitened=True), "global_views"),
     ],
 )
 def test_refusals(call, cause):

@@ -1,7 +1,8 @@
 """The CPU back end, in Numba.
 
-The knots are evenly spaced, so one sine and cosine of θ = step·x give all the others by angle
-addition. A vector's lanes are directions. With few directions, it holds several samples.
+The knots are evenly spaced, so one sine and cosine of θ = step·x give all the others, as
+`cpu_waves` explains. A vector's lanes are directions. With few directions, it holds several
+samples.
 """
 
 import functools
@@ -15,17 +16,9 @@ from torch import Tensor
 
 from lejepa._kernels.cpu_directions import directions
 from lejepa._kernels.cpu_matmul import matmul
+from lejepa._kernels.cpu_waves import BLOCK, ROWS, WIDTH, add_series, add_waves, get, tabulate
 from lejepa._kernels.launch import allocate, kernel
-from lejepa._kernels.simd import (
-    VECTOR_BYTES,
-    fma,
-    inlined,
-    load,
-    prefetch,
-    scratch,
-    store,
-    unit_rotation,
-)
+from lejepa._kernels.simd import VECTOR_BYTES, inlined, lanes_of, scratch, store
 
 __all__ = ["directions", "gradient", "matmul", "sums"]
 
@@ -34,18 +27,9 @@ __all__ = ["directions", "gradient", "matmul", "sums"]
 _TASK = 256
 _TASKS = 64
 # Vectors added in the input's precision before their sum moves to float64.
-_RUN = 64
+_RUN = 96
 # Vectors that make a second thread worth waking.
 _GRAIN = 64
-
-
-@inlined
-def _rotate(cos: Any, sin: Any, cos_less_one: Any, unit_sin: Any) -> Any:
-    """(cos α, sin α) → (cos(α + θ), sin(α + θ)), given cos θ − 1 and sin θ."""
-    return (
-        fma(sin, unit_sin * -1.0, fma(cos, cos_less_one, cos)),
-        fma(cos, unit_sin, fma(sin, cos_less_one, sin)),
-    )
 
 
 @inlined
@@ -62,73 +46,67 @@ def _locate(task: int, samples: int, slices: int, parts: int, lanes: int) -> Any
 def _sums(begin: int, end: int, arguments: Any) -> None:
     x_address, out_address, views, samples, slices, parts, fold, knots, step = arguments[0]
     x = carray(x_address, views * samples * slices)
-    out = carray(out_address, (views, parts, 2 * knots, slices))
-    lanes, stride = VECTOR_BYTES // x.itemsize, fold * slices
-    ones = np.ones(lanes, x.dtype)
-    recent, totals = scratch(2 * knots, x.dtype, lanes), scratch(2 * knots, np.float64, lanes)
+    out = carray(out_address, (views, parts, 2, knots, slices))
+    lanes, stride = lanes_of(x), fold * slices
+    table = scratch(ROWS * WIDTH, x.dtype, lanes)
+    recent, totals = scratch(2 * BLOCK, x.dtype, lanes), scratch(2 * BLOCK, np.float64, lanes)
     for task in range(begin, end):
         view, part, column, width, start, stop = _locate(task, samples, slices, parts, lanes)
-        totals.fill(0)
-        for run in range(start, stop, _RUN * stride):
-            recent.fill(0)
-            for at in range(run, min(stop, run + _RUN * stride), stride):
-                prefetch(x, at + 4 * stride)
-                count = min(fold * width, stop - at)
-                cos_less_one, unit_sin = unit_rotation(load(x, at, count) * step, x.itemsize)
-                # Unused lanes start at (0, 0), and stay there.
-                cos, sin = load(ones, 0, count), load(ones, 0, 0)
-                for k in range(knots):
-                    of_cos, of_sin = k * lanes, (knots + k) * lanes
-                    store(recent, of_cos, lanes, load(recent, of_cos, lanes) + cos)
-                    store(recent, of_sin, lanes, load(recent, of_sin, lanes) + sin)
-                    cos, sin = _rotate(cos, sin, cos_less_one, unit_sin)
-            for k in range(2 * knots):
-                for lane in range(lanes):
-                    totals[k, lane] += recent[k, lane]
-        for k in range(2 * knots):
-            row = out[view, part, k, column:]
-            for lane in range(width):
-                row[lane] = totals[k, lane]
-            for sample in range(1, fold):
-                for lane in range(width):
-                    row[lane] += totals[k, sample * width + lane]
+        count = (stop - start) // slices
+        out[view, part, 0, 0, column : column + width] = count
+        out[view, part, 1, 0, column : column + width] = 0
+        for knot in range(0, knots - 1, BLOCK):
+            totals.fill(0)
+            added = 0
+            for run in range(start, stop, _RUN * stride):
+                recent.fill(0)
+                for first in range(run, min(stop, run + _RUN * stride), ROWS * stride):
+                    rows = tabulate(table, x, (first, stop, stride), fold * width, step, knot)
+                    add_waves(recent, table, rows)
+                    added += rows * fold
+                for k in range(2 * BLOCK):
+                    for lane in range(lanes):
+                        totals[k, lane] += recent[k, lane]
+            for wave in range(2):
+                # Each zero that filled the table has added 1 to the cosines.
+                padding = (added - count) * (1 - wave)
+                for k in range(min(BLOCK, knots - 1 - knot)):
+                    row, source = out[view, part, wave, knot + k + 1, column:], wave * BLOCK + k
+                    for lane in range(width):
+                        row[lane] = totals[source, lane] - padding
+                    for sample in range(1, fold):
+                        for lane in range(width):
+                            row[lane] += totals[source, sample * width + lane]
 
 
 @kernel("PDPqqqqqqdd")
 def _gradient(begin: int, end: int, arguments: Any) -> None:
+    """Σₖ tₖ(bₖ·cos kθ − aₖ·sin kθ), where a and b are the gradients of the two kinds of sum."""
     x_address, grad_address, out_address = arguments[0][:3]
     views, samples, slices, parts, fold, knots, step, scale = arguments[0][3:]
     x = carray(x_address, views * samples * slices)
     out = carray(out_address, views * samples * slices)
-    grad = carray(grad_address, (views, 2 * knots, slices))
-    lanes, stride = VECTOR_BYTES // x.itemsize, fold * slices
-    terms = scratch(2 * knots, x.dtype, lanes)
+    grad = carray(grad_address, (views, 2, knots, slices))
+    lanes, stride, blocks = lanes_of(x), fold * slices, -(-(knots - 1) // BLOCK)
+    table, results = scratch(ROWS * WIDTH, x.dtype, lanes), scratch(ROWS, x.dtype, lanes)
+    terms = scratch(blocks * 2 * BLOCK, x.dtype, lanes).reshape(blocks, 2, BLOCK, lanes)
     terms.fill(0)
     for task in range(begin, end):
         view, _, column, width, start, stop = _locate(task, samples, slices, parts, lanes)
-        for k in range(2 * knots):
-            row, factor = grad[view, k, column:], k % knots * step * scale
-            for sample in range(fold):
-                target = terms[k, sample * width :]
-                for lane in range(width):
-                    target[lane] = row[lane] * factor
-        for at in range(start, stop, stride):
-            prefetch(x, at + 4 * stride)
-            prefetch(out, at + 4 * stride)
-            count = min(fold * width, stop - at)
-            cos_less_one, sin = unit_rotation(load(x, at, count) * step, x.itemsize)
-            cos = cos_less_one + 1
-            # With a and b the gradients of the cosine and sine sums, the result is the real part
-            # of Σₖ tₖ(bₖ + i·aₖ)·zᵏ at z = exp(iθ): Horner's rule.
-            imag = load(terms, (knots - 1) * lanes, lanes)
-            real = load(terms, (2 * knots - 1) * lanes, lanes)
-            for k in range(knots - 2, -1, -1):
-                a, b = load(terms, k * lanes, lanes), load(terms, (knots + k) * lanes, lanes)
-                real, imag = (
-                    fma(real, cos, fma(imag, sin * -1.0, b)),
-                    fma(real, sin, fma(imag, cos, a)),
-                )
-            store(out, at, count, real)
+        for wave in range(2):
+            for k in range(1, knots):
+                row, factor = grad[view, 1 - wave, k, column:], (1 - 2 * wave) * k * step * scale
+                for sample in range(fold):
+                    target = terms[(k - 1) // BLOCK, wave, (k - 1) % BLOCK, sample * width :]
+                    for lane in range(width):
+                        target[lane] = row[lane] * factor
+        for first in range(start, stop, ROWS * stride):
+            results.fill(0)
+            for block in range(blocks):
+                rows = tabulate(table, x, (first, stop, stride), fold * width, step, block * BLOCK)
+                add_series(results, terms[block], table, rows)
+            for i, at in enumerate(range(first, min(stop, first + ROWS * stride), stride)):
+                store(out, at, min(fold * width, stop - at), get(results, i))
 
 
 @functools.lru_cache

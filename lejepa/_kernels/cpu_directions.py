@@ -1,4 +1,4 @@
-"""Random unit directions on the CPU. Each number depends only on the key and on its index."""
+"""`plain.directions` in Numba."""
 
 import math
 from typing import Any
@@ -9,10 +9,12 @@ from numba import carray
 from torch import Tensor
 
 from lejepa._kernels.launch import allocate, kernel
+from lejepa._kernels.plain import GOLDEN_GAMMA, MIXERS, NUDGE
 from lejepa._kernels.simd import (
     VECTOR_BYTES,
     fma,
     inlined,
+    lanes_of,
     load,
     scratch,
     store,
@@ -27,10 +29,9 @@ _SQRT_HALF_BITS = int(np.float32(math.sqrt(0.5)).view(np.int32))
 
 @inlined
 def _split_mix(seed: Any, index: int) -> Any:
-    """Output number `index` of SplitMix64 (Steele, Lea and Flood)."""
-    z = np.uint64(seed) + np.uint64(index) * np.uint64(0x9E3779B97F4A7C15)
-    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    z = np.uint64(seed) + np.uint64(index) * np.uint64(GOLDEN_GAMMA)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(MIXERS[0])
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(MIXERS[1])
     return z ^ (z >> np.uint64(31))
 
 
@@ -51,7 +52,7 @@ def _log(u: Any) -> Any:
 def _normals(begin: int, end: int, arguments: Any) -> None:
     address, size, key = arguments[0]
     out = carray(address, size)
-    lanes = VECTOR_BYTES // out.itemsize
+    lanes = lanes_of(out)
     radii, angles = scratch(1, out.dtype, _PAIRS)[0], scratch(1, out.dtype, _PAIRS)[0]
     seed, half = _split_mix(key, 1), -(-size // 2)
     for first in range(begin * _PAIRS, end * _PAIRS, _PAIRS):
@@ -59,16 +60,18 @@ def _normals(begin: int, end: int, arguments: Any) -> None:
         for i in range(pairs):  # The Box–Muller transform.
             bits = _split_mix(seed, first + i)
             uniform = np.float32(np.int32(bits >> np.uint64(33)) | 1) * np.float32(2.0**-31)
-            radii[i] = np.sqrt(np.float32(-2) * _log(uniform))
+            if lanes == VECTOR_BYTES // 4:
+                radii[i] = np.sqrt(np.float32(-2) * _log(uniform))
+            else:
+                radii[i] = np.sqrt(-2 * np.log(np.float64(uniform)))
             angles[i] = np.float32(np.int32(bits)) * np.float32(math.tau * 2.0**-32)
         for i in range(0, pairs, lanes):
             count, at = min(lanes, pairs - i), first + i
             radius = load(radii, i, count)
-            cos_less_one, sin = unit_rotation(load(angles, i, count), out.itemsize)
-            # The offset keeps a direction in one dimension from ever being 0/0.
-            store(out, at, count, fma(radius, sin, 1e-15))
+            cos_less_one, sin = unit_rotation(load(angles, i, count))
+            store(out, at, count, fma(radius, sin, NUDGE))
             store(
-                out, half + at, min(count, size - half - at), fma(radius, cos_less_one + 1, 1e-15)
+                out, half + at, min(count, size - half - at), fma(radius, cos_less_one + 1, NUDGE)
             )
 
 
@@ -76,7 +79,7 @@ def _normals(begin: int, end: int, arguments: Any) -> None:
 def _normalise(begin: int, end: int, arguments: Any) -> None:
     address, rows, columns = arguments[0]
     out = carray(address, rows * columns)
-    lanes = VECTOR_BYTES // out.itemsize
+    lanes = lanes_of(out)
     first, width = begin * lanes, min(columns, end * lanes) - begin * lanes
     fold = max(1, min(lanes // columns, rows))  # With few columns, a vector holds several rows.
     span, size = fold * width, rows * columns

@@ -1,4 +1,4 @@
-"""A ReduNet layer's work on all classes at once, on the inner loop of `cpu_matmul`.
+"""The functions of `layers` for all classes at once, on the inner loop of `cpu_matmul`.
 
 At small d a torch call for each class costs more than its product, and LAPACK is slow at any d.
 """
@@ -12,20 +12,29 @@ from torch import Tensor
 
 from lejepa._kernels.cpu_matmul import BLOCK, ROWS, multiply_rows, pack
 from lejepa._kernels.launch import allocate, kernel
-from lejepa._kernels.simd import VECTOR_BYTES, fma, inlined, load, scratch, store, total
+from lejepa._kernels.simd import (
+    allocating,
+    fma,
+    inlined,
+    lanes_of,
+    load,
+    scratch,
+    store,
+    total,
+)
 
 # How many rank-one updates of a matrix are applied as one product.
 _GRAM_ROWS, _PIVOTS = 256, 32
 
 
-@inlined
+@allocating
 def _multiply(out: Any, a: Any, starts: Any, count: int, b: Any, axes: Any, upper: bool) -> None:
     """Write (the `count` rows of a that begin at `starts`) @ b, or add its `upper` triangle.
 
     `axes` is a (size, stride) for each axis of b. `starts` has six valid entries to spare.
     """
     (depth, _), (columns, across) = axes
-    lanes = VECTOR_BYTES // a.itemsize
+    lanes = lanes_of(a)
     panel = scratch(depth, a.dtype, lanes).reshape(-1)
     for column in range(0, columns, lanes):
         width = min(lanes, columns - column)
@@ -43,7 +52,7 @@ def _images(begin: int, end: int, arguments: Any) -> None:
     alpha, weights = carray(alpha_at, groups), carray(weights_at, (groups, size))
     labels = carray(labels_at, size).view(np.int64)
     out = carray(out_at, size * (groups if measure else dim))
-    lanes = VECTOR_BYTES // z.itemsize
+    lanes = lanes_of(z)
     images, inner = scratch(block, z.dtype, dim).reshape(-1), np.empty(block * height, z.dtype)
     rows, starts = np.empty(block, np.intp), np.zeros(block + ROWS, np.intp)
     inner_starts = np.arange(block + ROWS) % block * height
@@ -78,13 +87,10 @@ def _images(begin: int, end: int, arguments: Any) -> None:
                     out[j * size + rows[i]] = np.sqrt(total(squares))
 
 
-def images(z: Tensor, matrices: Tensor, alpha: Tensor, classes: Tensor, measure: bool) -> Tensor:
-    """`Operators.apply`, or with `measure` `Operators.norms`."""
+def apply_operators(
+    z: Tensor, matrices: Tensor, alpha: Tensor, classes: Tensor, measure: bool
+) -> Tensor:
     (size, dim), (groups, height, _), threads = z.shape, matrices.shape, torch.get_num_threads()
-    # The kernel checks no bounds, and a layer may come from a file.
-    fits = height <= dim == matrices.shape[2] and alpha.shape == (groups,)
-    if not (fits and z.dtype == matrices.dtype == alpha.dtype):
-        raise ValueError("the network is damaged: a layer has the wrong shape or dtype")
     out = allocate((groups, size) if measure else (size, dim), z.dtype).zero_()
     tasks = -(-size // (BLOCK * threads)) * threads
     block = size // tasks + 1
@@ -95,7 +101,7 @@ def images(z: Tensor, matrices: Tensor, alpha: Tensor, classes: Tensor, measure:
     return out
 
 
-@inlined
+@allocating
 def _add_gram(matrix: Any, rows: Any) -> None:
     """Add rowsᵀ·rows to the upper triangle."""
     (count, dim), flat = rows.shape, rows.reshape(-1)
@@ -124,7 +130,6 @@ def _grams(begin: int, end: int, arguments: Any) -> None:
 
 
 def grams(z: Tensor, counts: list[int]) -> Tensor:
-    """XᵀX for each run X of `counts` rows of z."""
     z, edges, (groups, dim) = z.contiguous(), np.cumsum([0, *counts]), (len(counts), z.shape[1])
     out = allocate((groups, dim, dim), z.dtype).zero_()
     _grams(z.dtype, groups, 1, z.data_ptr(), edges.ctypes.data, out.data_ptr(), groups, dim)
@@ -140,7 +145,7 @@ def _sweep(begin: int, end: int, arguments: Any) -> None:
     """
     address, logdet_address, groups, dim = arguments[0]
     matrices, logdets = carray(address, (groups, dim, dim)), carray(logdet_address, groups)
-    lanes, space = VECTOR_BYTES // matrices.itemsize, scratch(_PIVOTS, matrices.dtype, dim)
+    lanes, space = lanes_of(matrices), scratch(_PIVOTS, matrices.dtype, dim)
     for j in range(begin, end):
         matrix = matrices[j]
         for first in range(0, dim, _PIVOTS):
@@ -168,7 +173,6 @@ def _sweep(begin: int, end: int, arguments: Any) -> None:
 
 
 def invert(gram: Tensor, alpha: Tensor) -> tuple[Tensor, Tensor]:
-    """The inverses of the (g, d, d) positive definite αI + gram, and their float64 logdets."""
     groups, dim, _ = gram.shape
     out, logdets = torch.neg(gram, out=allocate(gram.shape, gram.dtype)), torch.zeros_like(alpha)
     out.diagonal(dim1=1, dim2=2).sub_(alpha[:, None])

@@ -13,7 +13,17 @@ from numba import carray
 from torch import Tensor
 
 from lejepa._kernels.launch import allocate, kernel
-from lejepa._kernels.simd import VECTOR_BYTES, fma, inlined, load, prefetch, scratch, store, total
+from lejepa._kernels.simd import (
+    VECTOR_BYTES,
+    fma,
+    inlined,
+    lanes_of,
+    load,
+    prefetch,
+    scratch,
+    store,
+    total,
+)
 
 ROWS = 6
 # A packed panel of this depth stays in the level-2 cache.
@@ -27,7 +37,7 @@ _GRAIN = 2**19
 @inlined
 def pack(panel: Any, pitch: int, b: Any, lines: Any, elements: Any) -> None:
     """Copy a block of b, with a (count, stride) for its lines and for the elements in a line."""
-    lanes = VECTOR_BYTES // b.itemsize
+    lanes = lanes_of(b)
     if elements[1] == 1:
         for line in range(lines[0]):
             prefetch(b, (line + 8) * lines[1])
@@ -64,7 +74,7 @@ def multiply_rows(
     `block` says where: the (height, width) to keep, its start in out, and the stride of a row.
     """
     (height, width), start, stride = block
-    lanes = VECTOR_BYTES // a.itemsize
+    lanes = lanes_of(a)
     for i in range(ROWS):
         prefetch(out, start + (ROWS + i) * stride)
     a0, a1, a2 = a[rows[0] :], a[rows[1] :], a[rows[2] :]
@@ -84,7 +94,7 @@ def multiply_rows(
 @inlined
 def _along_depth(a: Any, rows: Any, column: Any, depth: int) -> Any:
     """Six rows of results for one column, as dot products."""
-    lanes = VECTOR_BYTES // a.itemsize
+    lanes = lanes_of(a)
     c0 = c1 = c2 = c3 = c4 = c5 = load(column, 0, 0)
     for k in range(0, depth, lanes):
         count = min(lanes, depth - k)
@@ -113,7 +123,7 @@ def _matmul(begin: int, end: int, arguments: Any) -> None:
     a = carray(a_address, rows * depth)
     b = carray(b_address, depth * columns)
     out = carray(out_address, rows * columns)
-    lanes = VECTOR_BYTES // a.itemsize
+    lanes = lanes_of(a)
     down, across = (1, depth) if transposed else (columns, 1)
     dots = _prefers_dots(rows, depth, columns, transposed, lanes)
     pitch = -(-min(depth, _DEPTH) // lanes) * lanes

@@ -9,6 +9,7 @@ direction and keeps its knots or samples in a tuple of registers, so threads exc
 # mypy: allow-untyped-defs, allow-incomplete-defs
 # mypy: disable-error-code=assignment
 
+import math
 from typing import Any
 
 import torch
@@ -16,7 +17,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from lejepa._kernels.plain import matmul, stack_views
+from lejepa._kernels.plain import GOLDEN_GAMMA, MIXERS, NUDGE, matmul, stack_views
 
 __all__ = ["directions", "gradient", "matmul", "sums"]
 
@@ -28,7 +29,9 @@ _KNOTS = tl.constexpr(17)
 _RUN = tl.constexpr(64)
 # Samples that share one load of the gradient's coefficients.
 _ROWS = tl.constexpr(16)
-_NORMALS = tl.constexpr(512)
+_PAIRS = tl.constexpr(256)
+_GOLDEN_GAMMA, _FIRST_MIXER, _SECOND_MIXER = map(tl.constexpr, (GOLDEN_GAMMA, *MIXERS))
+_UNIT, _TURN, _NUDGE = map(tl.constexpr, (2.0**-31, math.tau * 2.0**-32, NUDGE))
 # Programs of `_sums`: just under two waves on an H100. More only add partial sums.
 _PROGRAMS = 768
 
@@ -97,7 +100,7 @@ def _sums(x, out, samples, slices, parts, knots: tl.constexpr, step: tl.constexp
 
 @triton.jit(do_not_specialize=["samples", "parts"])
 def _gradient(x, grad, out, samples, slices, parts, knots: tl.constexpr, step: tl.constexpr):
-    """The real part of Σₖ tₖ(bₖ + i·aₖ)·exp(ikθ) by Horner's rule, as on the CPU."""
+    """The real part of Σₖ tₖ(bₖ + i·aₖ)·exp(ikθ) by Horner's rule."""
     view, part, columns = _locate(parts, slices)
     inside, start = columns < slices, part * _ROWS
     offsets, stride = (view * samples + start) * slices + columns, tl.cast(slices, tl.int64)
@@ -123,9 +126,24 @@ def _gradient(x, grad, out, samples, slices, parts, knots: tl.constexpr, step: t
 
 
 @triton.jit
+def _split_mix(seed, index):
+    z = (seed + index * _GOLDEN_GAMMA).to(tl.uint64)
+    z = ((z ^ (z >> 30)).to(tl.int64) * _FIRST_MIXER).to(tl.uint64)
+    z = ((z ^ (z >> 27)).to(tl.int64) * _SECOND_MIXER).to(tl.uint64)
+    return z ^ (z >> 31)
+
+
+@triton.jit(do_not_specialize=["out", "size"])
 def _normals(key, out, size):
-    offsets = tl.program_id(0).to(tl.int64) * _NORMALS + tl.arange(0, _NORMALS)
-    tl.store(out + offsets, tl.randn(tl.load(key), offsets), offsets < size)
+    """The numbers of `plain.directions`, before its columns are normalised."""
+    pairs = tl.program_id(0).to(tl.int64) * _PAIRS + tl.arange(0, _PAIRS)
+    seed = _split_mix(tl.load(key), tl.full([_PAIRS], 1, tl.int64)).to(tl.int64)
+    bits, half = _split_mix(seed, pairs), (size + 1) // 2
+    uniform = ((bits >> 33).to(tl.int32) | 1).to(tl.float32) * _UNIT
+    radius = tl.sqrt(-2 * tl.log(uniform.to(out.dtype.element_ty)))
+    angle = (bits.to(tl.int32).to(tl.float32) * _TURN).to(out.dtype.element_ty)
+    tl.store(out + pairs, radius * tl.sin(angle) + _NUDGE, pairs < half)
+    tl.store(out + (half + pairs), radius * tl.cos(angle) + _NUDGE, half + pairs < size)
 
 
 def _launch(kernel: Any, grid: tuple[int, ...], first: Tensor, *rest: Tensor | float) -> None:
@@ -135,7 +153,7 @@ def _launch(kernel: Any, grid: tuple[int, ...], first: Tensor, *rest: Tensor | f
 
 def directions(key: Tensor, n: int, m: int, dtype: torch.dtype) -> Tensor:
     out = key.new_empty(n, m, dtype=dtype)
-    _launch(_normals, (triton.cdiv(n * m, _NORMALS.value),), key, out, n * m)
+    _launch(_normals, (triton.cdiv(n * m, 2 * _PAIRS.value),), key, out, n * m)
     return out.div_(torch.linalg.vector_norm(out, dim=0))
 
 

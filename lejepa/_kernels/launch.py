@@ -1,17 +1,12 @@
-"""Run a Numba kernel on torch's own threads, and allocate what it writes.
+"""Compile and cache a Numba kernel, run it on torch's threads, and allocate what it writes."""
 
-A second thread pool would fight torch's for the cores, and not all of Numba's survive a fork or
-two callers at once. `torch_parallel_for`, from torch's stable C interface, obeys
-`torch.set_num_threads` and is as safe as any torch operator.
-"""
-
-import ctypes
 import functools
+import hashlib
 import math
 import struct
-import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 import numba
@@ -20,15 +15,9 @@ import torch
 from numba import types
 from torch import Tensor
 
-_CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
-_LIBRARY = next((Path(torch.__file__).parent / "lib").glob("*torch_cpu.[sd]*"))
-_parallel_for = ctypes.CDLL(str(_LIBRARY)).torch_parallel_for
-_parallel_for.argtypes = [*[ctypes.c_int64] * 3, ctypes.c_void_p, ctypes.c_char_p]
+from lejepa._kernels.simd import PROCESSOR
+from lejepa._kernels.threads import parallel_for
 
-# The files whose functions are inlined into kernels elsewhere.
-_INLINED_VERSION = zlib.crc32(
-    b"".join(Path(__file__).with_name(name).read_bytes() for name in ("simd.py", "cpu_matmul.py"))
-)
 _REALS = {torch.float32: types.float32, torch.float64: types.float64}
 _HUGE_PAGES_FROM = 2**22
 _CPU = torch.device("cpu")
@@ -44,12 +33,10 @@ def kernel(fields: str) -> Callable[[Callable[[int, int, Any], None]], Callable[
     pack = struct.Struct(fields.replace("D", "P")).pack
 
     def decorate(body: Callable[[int, int, Any], None]) -> Callable[..., None]:
-        # Numba's cache goes by the name, and watches no file but the kernel's own.
-        body.__qualname__ += f"_{_INLINED_VERSION}"
         compiled = functools.cache(functools.partial(_compile, body, fields))
 
         def run(dtype: torch.dtype, tasks: int, grain: int, *arguments: float) -> None:
-            _parallel_for(0, tasks, grain, compiled(dtype).address, pack(*arguments))
+            parallel_for(tasks, grain, compiled(dtype).address, pack(*arguments))
 
         return run
 
@@ -66,27 +53,23 @@ def _compile(body: Callable[[int, int, Any], None], fields: str, dtype: torch.dt
     arguments = types.CPointer(types.Tuple([kinds[letter] for letter in fields]))
     signature = types.void(types.int64, types.int64, arguments)
     build = functools.partial(numba.cfunc, signature, error_model="numpy")
+    # Numba numbers the variants of one name without a lock, so two processes that compile at once
+    # can swap their files. With a name for each variant, all writers of a file write the same code.
+    variant = FunctionType(body.__code__, body.__globals__)
+    variant.__qualname__ = f"{body.__name__}_{_REALS[dtype]}_{_fingerprint()}"
     try:
-        return build(cache=True)(body)
-    except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
-        return build()(body)
+        return build(cache=True)(variant)
+    except Exception:  # The cache is read-only, full or damaged. Any other fault comes up again.
+        return build()(variant)
 
 
-def in_parallel(function: Callable[[Tensor], Tensor], items: Sequence[Tensor]) -> list[Tensor]:
-    """`map` on torch's threads. LAPACK's eigensolvers gain nothing from threads of their own."""
-    results, errors = {}, []
-
-    def run(begin: int, end: int, _: Any) -> None:
-        try:
-            for i in range(begin, end):
-                results[i] = function(items[i])
-        except BaseException as error:  # ctypes would drop it, even Ctrl-C.
-            errors.append(error)
-
-    _parallel_for(0, len(items), 1, _CALLBACK(run), None)
-    if errors:
-        raise errors[0]
-    return [results[i] for i in range(len(items))]
+@functools.cache
+def _fingerprint() -> str:
+    """What the machine code depends on. Numba itself watches no file but the kernel's own."""
+    folder = Path(__file__).parent
+    paths = *sorted(folder.glob("cpu*.py")), folder / "plain.py", folder / "simd.py"
+    sources = [path.read_bytes() for path in paths]
+    return hashlib.sha256(repr((sources, PROCESSOR, numba.__version__)).encode()).hexdigest()[:16]
 
 
 def allocate(shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:

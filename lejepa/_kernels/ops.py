@@ -4,27 +4,22 @@ Eager calls go straight to a back end. Under torch.compile and other tracers the
 functions run as the operators `lejepa::distance` and `lejepa::distance_backward`.
 """
 
-import functools
-import importlib
-import importlib.util
 import math
-from types import ModuleType
 from typing import Any
 
 import torch
-import torch.distributed as dist
 from torch import Tensor
 
-from lejepa._kernels import plain
+from lejepa._kernels import collectives, plain
+from lejepa._kernels.backends import with_kernels
+from lejepa._kernels.torch_internals import graph_is_kept
 from lejepa._kernels.tracing import is_traced, is_transformed, needs_graph
 
-
-@functools.cache
-def backend(device: torch.device) -> ModuleType:
-    """Imported on first use, since Numba and Triton are slow to load."""
-    triton = device.type == "cuda" and importlib.util.find_spec("triton")
-    name = "cpu" if device.type == "cpu" else "cuda" if triton else "plain"
-    return importlib.import_module(f"lejepa._kernels.{name}")
+_with_kernels = with_kernels(cpu="cpu", cuda="cuda")
+unit_directions = _with_kernels(plain.directions)
+project = _with_kernels(plain.matmul)
+wave_sums = _with_kernels(plain.sums)
+wave_gradient = _with_kernels(plain.gradient)
 
 
 def residuals(
@@ -53,29 +48,28 @@ def distance(
     """
     arguments = h, directions, target, weights, step, group
     if is_transformed():
-        return _forward(plain, *arguments)[0]
+        return _forward(*arguments, differentiable=True)[0]
     if is_traced(h) or is_traced(directions):
         return _distance_op(*arguments)[0]
     return _Distance.apply(*arguments)
 
 
 def _forward(
-    kernels: ModuleType,
     h: Tensor,
     directions: Tensor,
     target: Tensor,
     weights: Tensor,
     step: float,
     group: str | None,
+    differentiable: bool = False,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The distance, the projections, and the distance's gradient in the sums over 2·`_unit`."""
-    x = kernels.matmul(h, directions)
-    sums = kernels.sums(x, weights.shape[0], step)
+    x = (plain.matmul if differentiable else project)(h, directions)
+    sums = (plain.sums if differentiable else wave_sums)(x, weights.shape[0], step)
     if group is None:
         residual, slope = residuals(sums, h.shape[-2], target, weights)
     else:
-        collectives = torch.ops._c10d_functional
-        sums = collectives.wait_tensor(collectives.all_reduce(sums, "sum", group))
+        sums = collectives.summed(sums, group)
         count = sums[0, 0, 0, 0]  # cos 0 = 1, so the sums bring the number of samples with them.
         residual, slope = residuals(sums, count, target, weights / count)
     value = torch.dot(residual.ravel(), slope.ravel()) * _unit(x, slope, group)
@@ -99,21 +93,16 @@ def _backward(
     of_directions: bool,
     overwrite: bool = False,
 ) -> list[Tensor]:
-    """The gradient in h and, if asked for, in the directions. `overwrite` gives up x."""
+    """The gradient in h, and in the directions if asked. With `overwrite`, x is scratch space."""
     # Every rank holds the same loss, so the all-reduce's gradient is a product with their number.
     # DistributedDataParallel's average takes that factor out again.
-    ranks = 1 if group is None else _size(group)
+    ranks = 1 if group is None else collectives.size(group)
     scale = (grad.item() if grad.is_cpu else grad) * (2 * ranks * _unit(x, slope, group))
-    kernels = backend(h.device)
-    grad_x = kernels.gradient(x, slope, step, scale, overwrite)
-    grads = [kernels.matmul(grad_x, directions, True)]
+    grad_x = wave_gradient(x, slope, step, scale, overwrite)
+    grads = [project(grad_x, directions, True)]
     if of_directions:
         grads.append(plain.matmul(h.flatten(0, -2).T, grad_x.flatten(0, -2)))
     return grads
-
-
-def _size(group: Any) -> int:
-    return dist.distributed_c10d._get_group_size_by_name(group)
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], x: Tensor, slope: Tensor) -> None:
@@ -130,7 +119,7 @@ def _differentiate(ctx: Any, grad: Tensor, *_: Any) -> tuple[Tensor | None, ...]
             # Fresh views keep the derivatives partial, should one input depend on the other.
             h = h.view_as(h) if of_h else h.detach().requires_grad_()
             directions = directions.view_as(directions)
-            value = _forward(plain, h, directions, target, weights, ctx.step, ctx.group)[0]
+            value = _forward(h, directions, target, weights, ctx.step, ctx.group, True)[0]
         inputs = (h, directions)[: 1 + of_directions]
         grads = list(torch.autograd.grad(value, inputs, grad, create_graph=create_graph))
     else:
@@ -139,7 +128,7 @@ def _differentiate(ctx: Any, grad: Tensor, *_: Any) -> tuple[Tensor | None, ...]
             grads = _backward_op(*arguments)
         else:
             # Unless the graph is kept, this is the last use of the projections.
-            spent = ctx.owns_x and not torch._C._autograd._get_current_graph_task_keep_graph()
+            spent = ctx.owns_x and not graph_is_kept()
             grads = _backward(*arguments, overwrite=spent)
     return grads[0], grads[1] if of_directions else None, None, None, None, None
 
@@ -149,7 +138,7 @@ class _Distance(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, *inputs: Any) -> Tensor:
-        value, x, slope = _forward(backend(inputs[0].device), *inputs)
+        value, x, slope = _forward(*inputs)
         _save(ctx, inputs, x, slope)
         ctx.owns_x = True
         return value
@@ -161,7 +150,7 @@ class _Distance(torch.autograd.Function):
 def _distance_op(
     h: Tensor, directions: Tensor, target: Tensor, weights: Tensor, step: float, group: str | None
 ) -> tuple[Tensor, Tensor, Tensor]:
-    return _forward(backend(h.device), h, directions, target, weights, step, group)
+    return _forward(h, directions, target, weights, step, group)
 
 
 @_distance_op.register_fake

@@ -4,6 +4,7 @@ A `Vector` is an LLVM vector of several registers, which LLVM splits for any pro
 +, − and *, and a scalar operand is broadcast.
 """
 
+import functools
 import math
 import operator
 from collections.abc import Callable
@@ -11,24 +12,25 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import config, njit, types
-from numba.core import cgutils, codegen
+from numba import njit, types
+from numba.core import cgutils, registry
 from numba.extending import intrinsic, models, overload, register_model
 
-# Four AVX-512 registers hide the latency of a chain of multiply-adds. Narrower processors have
-# too few registers for that much state.
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+# The target triple, the name and the features that Numba compiles for.
+PROCESSOR = registry.cpu_target.target_context.codegen().magic_tuple()
+_FEATURES = PROCESSOR[2]
+# A vector takes an eighth of the registers, with AVX-512 as with AVX2 or NEON.
 VECTOR_BYTES = 256 if "+avx512f" in _FEATURES else 64
 
 _INDEX = ir.IntType(32)
 _SINE = tuple((-1) ** i / math.factorial(2 * i + 1) for i in range(12))
 _COSINE = tuple((-1) ** i / math.factorial(2 * i) for i in range(12))
-_TWO_PI_HIGH = float(np.float32(math.tau))
-_TWO_PI_LOW = math.tau - _TWO_PI_HIGH
 
-inlined = njit(
-    error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
+_inlined = functools.partial(
+    njit, error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
 )
+# Counting references to arrays is atomic and slow, so only the helpers that allocate do it.
+inlined, allocating = _inlined(_nrt=False), _inlined()
 
 
 class Vector(types.Type):
@@ -94,6 +96,13 @@ _define_operator(operator.mul, ir.IRBuilder.fmul)
 
 
 @intrinsic
+def lanes_of(_: Any, a: Any) -> Any:
+    """The lanes of a vector, or of an array's vectors. Unlike `itemsize`, LLVM sees a constant."""
+    lanes = Vector(a.dtype).lanes
+    return types.intp(a), lambda context, *_: context.get_constant(types.intp, lanes)
+
+
+@intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a·b + c, rounded once where the processor can."""
     return _lanewise(_llvm("fmuladd"), a, b, c)
@@ -113,6 +122,18 @@ def clamp(_: Any, a: Any, low: Any, high: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", high, a), high, a)
 
     return _lanewise(emit, a, low, high)
+
+
+@intrinsic
+def all_below(_: Any, a: Any, limit: Any) -> Any:
+    """Whether every lane is below the limit. NaN is not."""
+    signature, compare = _lanewise(lambda builder, a, b: builder.fcmp_ordered("<", a, b), a, limit)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = builder.bitcast(compare(context, builder, signature, values), ir.IntType(a.lanes))
+        return builder.icmp_unsigned("==", builder.not_(bits), bits.type(0))
+
+    return types.boolean(*signature.args), generate
 
 
 @intrinsic
@@ -139,10 +160,10 @@ def _with_mask(builder: Any, count: Any, lanes: int, access: Callable[[Any], Any
     """Emit `access(mask)` for the first `count` lanes."""
     numbers = ir.VectorType(_INDEX, lanes)([_INDEX(lane) for lane in range(lanes)])
     mask = builder.icmp_signed("<", numbers, _splat(builder, builder.trunc(count, _INDEX), lanes))
-    if "+avx" in _FEATURES:
+    if "+avx512f" in _FEATURES:
         access(mask)
         return
-    # Other processors test a mask lane by lane, so whole vectors get a branch of their own.
+    # Elsewhere masks are slow, AMD's masked stores above all, so whole vectors avoid them.
     with builder.if_else(builder.icmp_signed(">=", count, count.type(lanes))) as (whole, part):
         with whole:
             access(mask.type([True] * lanes))
@@ -198,7 +219,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.void(array, types.intp), generate
 
 
-@inlined
+@allocating
 def scratch(count: int, dtype: Any, lanes: int) -> Any:
     """An uninitialised (count, lanes) array that starts on a cache line."""
     memory = np.empty(count * lanes + 16, dtype)
@@ -207,19 +228,26 @@ def scratch(count: int, dtype: Any, lanes: int) -> Any:
 
 
 @inlined
-def unit_rotation(angle: Any, itemsize: int) -> Any:
-    """cos θ − 1 and sin θ. The first keeps its digits at small θ, where cos θ would lose them."""
-    turns = rint(angle * (1 / math.tau))
-    angle = fma(turns, -_TWO_PI_LOW, fma(turns, -_TWO_PI_HIGH, angle))
-    # Beyond 1/ε the reduction is noise, which must not overflow the series.
-    half = clamp(angle * 0.5, -1.6, 1.6)
-    square = half * half
-    last = 7 if itemsize == 4 else 11
+def _series(angle: Any, square: Any) -> Any:
+    """cos θ − 1 and sin θ for |θ| ≤ π/2, by Taylor's series."""
+    last = 6 if lanes_of(angle) == VECTOR_BYTES // 4 else 10
     sine = fma(square, _SINE[last], _SINE[last - 1])
     cosine = fma(square, _COSINE[last], _COSINE[last - 1])
-    for i in range(last - 2, -1, -1):
+    for i in range(last - 2, 0, -1):
         sine = fma(square, sine, _SINE[i])
         cosine = fma(square, cosine, _COSINE[i])
-    sine = sine * half
-    twice = sine + sine
-    return twice * sine * -1.0, twice * cosine
+    return square * cosine, fma(square * angle, sine, angle)
+
+
+@inlined
+def unit_rotation(angle: Any) -> Any:
+    """cos θ − 1 and sin θ. The first keeps its digits at small θ, where cos θ would lose them."""
+    square = angle * angle
+    if all_below(square, (math.pi / 2) ** 2):
+        return _series(angle, square)
+    half = fma(rint(angle * (1 / math.tau)), -math.pi, angle * 0.5)
+    # Beyond 1/ε the reduction is noise, which must not overflow the series.
+    half = clamp(half, -1.6, 1.6)
+    cos_less_one, sin = _series(half, half * half)
+    twice = sin + sin
+    return twice * sin * -1.0, fma(twice, cos_less_one, twice)

@@ -2,7 +2,8 @@
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
+
+from lejepa._kernels import torch_internals
 
 
 def is_traced(x: Tensor) -> bool:
@@ -11,18 +12,18 @@ def is_traced(x: Tensor) -> bool:
         torch.compiler.is_compiling()
         or type(x) not in (Tensor, torch.nn.Parameter)
         or x.is_meta
-        or torch._C._is_tracing()
-        or torch._C._len_torch_dispatch_stack() > 0
+        or torch.jit.is_tracing()  # type: ignore[attr-defined]
+        or torch_internals.dispatch_mode_count() > 0
     )
 
 
 def is_transformed() -> bool:
     """Whether torch.func or forward-mode differentiation is at work, outside torch.compile."""
     return not torch.compiler.is_compiling() and (
-        torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
+        torch_internals.in_function_transform() or torch_internals.in_forward_mode()
     )
 
 
 def needs_graph(grad: Tensor) -> bool:
     """Whether a backward pass is for second derivatives or for a batch of gradients."""
-    return torch.is_grad_enabled() or not torch._C._has_storage(grad)
+    return torch.is_grad_enabled() or not torch_internals.has_storage(grad)

@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 
 from lejepa._kernels import plain
-from lejepa._kernels.products import gram, inner_products
+from lejepa._kernels.backends import chosen_backend
+from lejepa._kernels.products import gram
 from lejepa._kernels.tracing import is_traced, is_transformed, needs_graph
 
 _BLOCK_ELEMENTS = 1 << 18
@@ -57,6 +58,11 @@ class _Differentiated(torch.autograd.Function):
         return torch.autograd.grad(value, h, grad, create_graph=create_graph)[0], None
 
 
+def uses_closed_forms(h: Tensor) -> bool:
+    """Whether a `Loss` can be faster on h than its plain formula, given a large enough batch."""
+    return runs_eagerly_on_cpu(h) and chosen_backend() != "plain"
+
+
 def runs_eagerly_on_cpu(x: Tensor) -> bool:
     """Elsewhere, blocks and choices that read a value would only add launches, waits or guards."""
     return x.is_cpu and not (is_traced(x) or is_transformed())
@@ -86,12 +92,6 @@ def total(terms: Iterator[Tensor]) -> Tensor:
     return sum(terms, next(terms))
 
 
-def times(a: Tensor, b: Tensor) -> Tensor:
-    """`a @ b.T`. On a GPU a loss follows the user's matmul precision, as the network does."""
-    return inner_products(a, b) if a.is_cpu else plain.matmul(a, b, transposed=True)
-
-
 def squared(rows: Tensor) -> Tensor:
     """RᵀR for the rows R along all leading axes."""
-    columns = rows.flatten(0, -2).T
-    return gram(columns) if rows.is_cpu else times(columns, columns)
+    return gram(rows.flatten(0, -2).T)

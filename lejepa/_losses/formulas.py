@@ -1,4 +1,6 @@
-"""The value and the gradient of each loss beside SIGReg. `objectives` says what they mean."""
+"""The fast path of each loss beside SIGReg, for a large batch on one CPU: its value a block at a
+time, and its gradient in closed form. `plain_formulas` has the same losses as they are defined.
+"""
 
 from collections.abc import Iterator
 
@@ -6,19 +8,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad, softplus
 
+from lejepa._kernels.products import inner_products
 from lejepa._linalg import centred
-from lejepa._losses.blockwise import (
-    Loss,
-    blocks,
-    mapped,
-    runs_eagerly_on_cpu,
-    squared,
-    times,
-    total,
-)
+from lejepa._losses.blockwise import Loss, blocks, mapped, squared, total
+from lejepa._losses.plain_formulas import RIDGE as RIDGE
 
-# Share of each variance that is added before whitening, so that a collapsed direction stays finite.
-RIDGE = 1e-9
 # Whitening magnifies rounding by about the features' mean variance inflation factor.
 _MOST_INFLATION = 100
 
@@ -52,7 +46,7 @@ def _whitening_gradient(h: Tensor, scale: Tensor, mean: Tensor, gap: Tensor) -> 
 
 
 def _transformed(rows: Tensor, symmetric: Tensor) -> Tensor:
-    return times(rows.flatten(0, -2), symmetric).view(rows.shape)
+    return inner_products(rows.flatten(0, -2), symmetric).view(rows.shape)
 
 
 def _whitened_alignment(h: Tensor) -> tuple[Tensor, ...]:
@@ -62,10 +56,10 @@ def _whitened_alignment(h: Tensor) -> tuple[Tensor, ...]:
     origin = h[0, 0].detach()
     shift = total((block - origin).sum((0, 1)) for block in blocks(h)) / (views * samples)
     mean = origin + shift.double()
-    may_be_rough = h.dtype == torch.float32 and runs_eagerly_on_cpu(h) and features >= 32
+    may_be_rough = h.dtype == torch.float32
     for dtype in (torch.float32, torch.float64) if may_be_rough else (torch.float64,):
         within, whole = _scatters(h, mean, dtype)
-        # Unlike `cholesky`, this neither waits for the device nor raises on NaN.
+        # Unlike `cholesky`, this does not raise on NaN.
         factor, failed = torch.linalg.cholesky_ex(whole)
         inverse = torch.cholesky_solve(torch.eye(features, dtype=dtype, device=h.device), factor)
         if dtype == torch.float32 and not failed and _is_well_conditioned(whole, inverse):
@@ -106,7 +100,7 @@ def _scatters(h: Tensor, mean: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tens
 def _whitened_alignment_gradient(
     h: Tensor, scale: Tensor, mean: Tensor, within: Tensor, inverse: Tensor
 ) -> Tensor:
-    of_whole = -times(times(inverse, within), inverse)
+    of_whole = -inner_products(inner_products(inverse, within), inverse)
     of_within = inverse + of_whole
     of_ridge = torch.diag(RIDGE * of_within.diagonal())
     scale = scale * (2 * _trace_scale(h))
@@ -134,7 +128,7 @@ def _negative_logits(extended: Tensor) -> Iterator[tuple[slice, Tensor]]:
     """Blocks of rows of the logits, in which the matching pairs count for nothing."""
     start = 0
     for (block,) in blocks(extended[:1], extended.shape[1]):
-        logits = times(block, extended[1])
+        logits = inner_products(block, extended[1])
         logits.diagonal(start).fill_(torch.finfo(logits.dtype).min / 2)
         yield slice(start, start := start + len(block)), logits
 
@@ -167,8 +161,8 @@ def _infonce_gradient(
     for own, logits in _negative_logits(extended):
         weights = _odds(logits - columns).add_(_odds(logits.sub_(rows[own, None])))
         weights.diagonal(own.start).copy_(of_positives[own])
-        pulls[0, own] = times(weights, second.T)
-        pulls[1].add_(times(first[own].T, weights.T).T)
+        pulls[0, own] = inner_products(weights, second.T)
+        pulls[1].add_(inner_products(first[own].T, weights.T).T)
     # The columns of ones have added up the weights.
     sums = torch.stack((pulls[0, :, -1:], pulls[1, :, -2:-1]))
     gradient = pulls[..., :features].addcmul(extended[..., :features], sums, value=-1)

@@ -11,13 +11,17 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.checkpoint import CheckpointPolicy
+from torch.utils.module_tracker import ModuleTracker
 
-from lejepa._kernels.ops import backend
+from lejepa._kernels import torch_internals
+from lejepa._kernels.ops import unit_directions
 from lejepa._kernels.tracing import is_traced
 
 # The keys of the latest draws that activation checkpointing may repeat, by ticket.
 _repeatable: OrderedDict[int, Tensor] = OrderedDict()
 _MOST_REPEATABLE = 4096
+# torch's public way to ask whether a backward pass is running.
+_tracker = ModuleTracker()
 
 
 def first_key(seed: int | None) -> Tensor:
@@ -27,6 +31,30 @@ def first_key(seed: int | None) -> Tensor:
         return torch.tensor(key, device="cpu")
 
 
+def evaluation_key(key: Tensor) -> Tensor:
+    """The start of a second stream, which no training from `key` will reach."""
+    with torch.inference_mode(False):
+        return ~key
+
+
+def keys_to_state(key: Tensor, eval_key: Tensor) -> Tensor:
+    """The keys' bytes, as a (2, 8) float tensor on the CPU.
+
+    An exponential moving average over a `state_dict` needs floats. Bytes are exact in every float
+    type, and any average of two states is a state again.
+    """
+    keys = torch.stack((key, eval_key)).cpu()
+    return (keys[:, None] >> torch.arange(0, 64, 8, device="cpu") & 255).float()
+
+
+def keys_from_state(state: Tensor) -> tuple[Tensor, Tensor]:
+    if state.ndim == 0:  # Release 0.1.0 saved the training key alone, as an integer.
+        return state, evaluation_key(state.long())
+    digits = state.cpu().round().long() & 255
+    key, eval_key = (digits << torch.arange(0, 64, 8, device="cpu")).sum(1)
+    return key, eval_key
+
+
 def draw_directions(key: Tensor, n: int, m: int, dtype: torch.dtype) -> Tensor:
     """The next m unit directions in n dimensions, as columns. This increases `key` in place."""
     if is_traced(key):
@@ -34,7 +62,7 @@ def draw_directions(key: Tensor, n: int, m: int, dtype: torch.dtype) -> Tensor:
         directions, next_key = draw_once(key, n, m, dtype, torch.is_grad_enabled())
         key.copy_(next_key)
         return directions
-    with torch._C._DisableFuncTorch():
+    with torch_internals.outside_transforms():
         return _draw(key, n, m, dtype, torch.is_grad_enabled())
 
 
@@ -42,24 +70,26 @@ def _draw(key: Tensor, n: int, m: int, dtype: torch.dtype, grad_enabled: bool) -
     # Checkpointing runs a call again during the backward pass, and restores nothing but torch's
     # global generator. So a call that may be repeated takes a ticket from that generator, and the
     # repeat, which gets the same ticket, finds the key under it.
-    repeating = torch._C._current_graph_task_id() != -1
+    repeating = _tracker.is_bw
     if repeating or _may_be_checkpointed(grad_enabled):
         ticket = _random_integer()
         if repeating and ticket in _repeatable:
-            return backend(key.device).directions(_repeatable[ticket], n, m, dtype)
+            return unit_directions(_repeatable[ticket], n, m, dtype)
         _repeatable[ticket] = key + 1
         _repeatable.move_to_end(ticket)
         if len(_repeatable) > _MOST_REPEATABLE:
             _repeatable.popitem(last=False)
-    return backend(key.device).directions(key.add_(1), n, m, dtype)
+    return unit_directions(key.add_(1), n, m, dtype)
 
 
 def _may_be_checkpointed(grad_enabled: bool) -> bool:
     """One kind of checkpoint hooks saved tensors. The other runs inside an autograd Function."""
-    if torch._C._autograd._top_saved_tensors_default_hooks(False) is not None:
+    if torch_internals.saved_tensors_have_hooks():
         return True
     return not (
-        grad_enabled or torch._C._is_fwd_grad_enabled() or torch.is_inference_mode_enabled()
+        grad_enabled
+        or torch_internals.forward_grad_is_enabled()
+        or torch.is_inference_mode_enabled()
     )
 
 
@@ -80,7 +110,10 @@ def _(key: Tensor, n: int, m: int, dtype: torch.dtype, *_: Any) -> tuple[Tensor,
     return key.new_empty(n, m, dtype=dtype), torch.empty_like(key)
 
 
-torch.library.define("lejepa::draw_directions_once", _draw_op._schema)
+torch.library.define(
+    "lejepa::draw_directions_once",
+    "(Tensor key, SymInt n, SymInt m, ScalarType dtype, bool grad_enabled) -> (Tensor, Tensor)",
+)
 
 
 @torch.library.impl("lejepa::draw_directions_once", "CompositeImplicitAutograd")

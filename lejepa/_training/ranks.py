@@ -1,11 +1,15 @@
 """Sharing one batch among processes, with the result that one process would get."""
 
-from collections.abc import Iterable
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+from lejepa._kernels.collectives import default_group, pooled_mean
 
 T = TypeVar("T")
 
@@ -32,6 +36,22 @@ class Ranks:
         whole[:, self.share] = h
         return whole
 
+    @contextmanager
+    def shared_batch_norm(self, model: nn.Module) -> Iterator[None]:
+        """Let the model's BatchNorm layers use the statistics of the whole batch for a while.
+
+        torch's SyncBatchNorm runs on GPUs only, and would replace the user's own modules.
+        """
+        parts = model.modules() if self.count > 1 else ()
+        layers = [part for part in parts if hasattr(part, "running_mean")]
+        for layer in layers:
+            layer.forward = _with_shared_statistics(layer.forward)
+        try:
+            yield
+        finally:
+            for layer in layers:
+                del layer.forward
+
     def sum_gradients(self, parameters: Iterable[nn.Parameter]) -> None:
         if self.count > 1:
             gradients = [p.grad for p in parameters if p.grad is not None]
@@ -54,3 +74,43 @@ class Ranks:
         if self.count > 1:
             dist.broadcast_object_list(shared, 0)
         return shared[0]
+
+
+def _with_shared_statistics(forward: Callable[..., Any]) -> Callable[..., Any]:
+    def shared_forward(*arguments: Any, **keywords: Any) -> Any:
+        with _SharedStatistics():
+            return forward(*arguments, **keywords)
+
+    return shared_forward
+
+
+class _SharedStatistics(TorchFunctionMode):
+    """Replaces only the normalisation, so that a layer's own bookkeeping runs as it is."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return (_batch_norm if func is nn.functional.batch_norm else func)(*args, **(kwargs or {}))
+
+
+def _batch_norm(
+    x: Tensor,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    training: bool,
+    momentum: float,
+    eps: float,
+) -> Tensor:
+    if not training:
+        return nn.functional.batch_norm(x, running_mean, running_var, weight, bias, eps=eps)
+    x, group = x.movedim(1, -1), default_group()
+    axes, own_count = tuple(range(x.ndim - 1)), x.shape[:-1].numel()
+    mean, count = pooled_mean(x.sum(axes), own_count, group)
+    centred = x - mean
+    variance, _ = pooled_mean(centred.square().sum(axes), own_count, group)
+    if running_mean is not None and running_var is not None:
+        running_mean.lerp_(mean.detach(), momentum)
+        running_var.lerp_(variance.detach() * count / (count - 1), momentum)
+    scale = (variance + eps).rsqrt()
+    out = centred * (scale if weight is None else scale * weight)
+    return (out if bias is None else out + bias).movedim(-1, 1)

@@ -6,9 +6,9 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from lejepa._kernels.cpu_layers import grams, images, invert
-from lejepa._kernels.launch import in_parallel
+from lejepa._kernels.layers import grams, images, invert
 from lejepa._kernels.products import inner_products
+from lejepa._kernels.threads import in_parallel
 from lejepa._linalg import row_blocks
 from lejepa.redunet._moments import Moments
 

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from lejepa._kernels.launch import in_parallel
 from lejepa._kernels.products import gram
+from lejepa._kernels.threads import in_parallel
 
 _USUAL_COMPONENTS = 10
 

@@ -8,7 +8,7 @@ from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
-from lejepa._kernels.launch import in_parallel
+from lejepa._kernels.threads import in_parallel
 from lejepa.redunet import ARReduNet, LAReduNet, ReduNet, _layers, rate_reduction
 from tests.redunet import reference
 

@@ -1,7 +1,7 @@
 import torch
 
 from benchmarks.sigreg_formula import Formula
-from lejepa._losses.sigreg_directions import draw_directions
+from lejepa._losses.sigreg_directions import draw_directions, keys_from_state
 
 
 def normal(*shape, seed=0, dtype=torch.float32):
@@ -37,4 +37,4 @@ def assert_near(results, expected, tolerance=1e-5):
 
 def next_directions(module, n, dtype=torch.float32):
     """The directions that a module will draw at its next call."""
-    return draw_directions(module.get_extra_state(), n, module.n_slices, dtype)
+    return draw_directions(keys_from_state(module.get_extra_state())[0], n, module.n_slices, dtype)

@@ -10,6 +10,7 @@ from torch.utils.checkpoint import checkpoint
 
 from lejepa import SIGReg
 from lejepa._kernels import cpu, plain
+from lejepa._losses.sigreg_directions import first_key
 from tests.sigreg.support import assert_near, normal, value_and_gradient
 
 H = normal(32, 6)
@@ -19,16 +20,22 @@ def values(module, calls=3):
     return [float(module(H)) for _ in range(calls)]
 
 
-@pytest.mark.parametrize("kernels", [cpu, plain])
 @pytest.mark.parametrize("n", [2, 3, 50])
-def test_directions_are_uniform_and_independent(kernels, n):
-    first, second = (kernels.directions(torch.tensor(k), n, 20_001, torch.float64) for k in (7, 8))
+def test_directions_are_uniform_and_independent(n):
+    first, second = (cpu.directions(torch.tensor(k), n, 20_001, torch.float64) for k in (7, 8))
     assert (first.norm(dim=0) - 1).abs().max() < 1e-14
     # The cosine of a uniform direction with any independent one follows this law.
     law = stats.beta((n - 1) / 2, (n - 1) / 2, loc=-1, scale=2)
     neighbours = (first[:, 1:] * first[:, :-1]).sum(0)
     for cosines in first[0], first[-1], first.sum(0) / n**0.5, neighbours, (first * second).sum(0):
         assert stats.kstest(cosines, law.cdf).pvalue > 1e-3
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-6), (torch.float64, 1e-13)])
+@pytest.mark.parametrize(("key", "n", "m"), [(2**61 + 5, 33, 101), (-3, 2, 3)])
+def test_plain_pytorch_draws_the_same_directions(key, n, m, dtype, tolerance):
+    arguments = torch.tensor(key), n, m, dtype
+    assert_near([plain.directions(*arguments)], [cpu.directions(*arguments)], tolerance)
 
 
 def test_one_dimension_gives_signs():
@@ -74,6 +81,33 @@ def test_a_copy_continues_where_the_original_stopped(clone):
     earlier = values(module)
     twin = clone(module)
     assert values(twin) == values(module) != earlier
+
+
+def test_eval_mode_has_a_stream_of_its_own():
+    module = SIGReg(seed=0)
+    first, validation = values(module), values(module.eval())
+    assert values(restore(module).eval()) == values(module)
+    training = first + values(module.train())
+    assert training == values(SIGReg(seed=0), 6)
+    assert len({*training, *validation}) == 9
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_the_state_survives_a_moving_average(dtype):
+    student, teacher = SIGReg(seed=0), SIGReg(seed=1)
+    values(student)
+    state = {name: value.to(dtype) for name, value in student.state_dict().items()}
+    for name, average in teacher.state_dict().items():
+        teacher.load_state_dict({name: average.mul_(0.99).add_(state[name], alpha=0.01)})
+    assert all(0.3 < value < 3 for value in values(teacher))
+    teacher.load_state_dict({name: 0.9 * x.float() + 0.1 * x.float() for name, x in state.items()})
+    assert values(teacher) == values(student)
+
+
+def test_a_state_of_the_first_release_continues_its_stream():
+    module = SIGReg()
+    module.load_state_dict({"_extra_state": first_key(0) + 2})
+    assert values(module, 1) == values(SIGReg(seed=0))[2:]
 
 
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])

@@ -12,18 +12,20 @@ from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.profiler import profile
 
-from lejepa import SIGReg
+from lejepa import LeJEPALoss, SIGReg
+from lejepa._training.ranks import Ranks
 from tests.sigreg.support import assert_near, normal
 
 BATCH = normal(2, 30, 5, dtype=torch.float64)
+WHOLE_LOSSES = {}, {"whitened": True}, {"global_views": 1}
 LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 
 
 class Model(nn.Module):
-    def __init__(self, **options):
+    def __init__(self, kind=SIGReg, **options):
         super().__init__()
         self.weight = nn.Parameter(normal(5, 4, seed=2, dtype=torch.float64))
-        self.sigreg = SIGReg(n_slices=9, **options)
+        self.sigreg = kind(n_slices=9, **options)
 
     def forward(self, x):
         return self.sigreg((x @ self.weight).tanh())
@@ -46,6 +48,24 @@ def seeded_by_torch(seed):
     with torch.random.fork_rng():
         torch.manual_seed(seed)
         return Model()
+
+
+def whole_loss(options):
+    return Model(LeJEPALoss, seed=0, **options)
+
+
+def convolution_step(ranks):
+    """The gradients and running statistics of a channels-last network with BatchNorm."""
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        layers = nn.Conv2d(2, 3, 2, bias=False), nn.BatchNorm2d(3), nn.Tanh(), nn.Flatten()
+        network = nn.Sequential(*layers).double().to(memory_format=torch.channels_last)
+    images = normal(2, 7, 2, 3, 3, dtype=torch.float64)[:, ranks.share].flatten(0, 1)
+    with ranks.shared_batch_norm(network):
+        h = ranks.whole_batch(network(images).view(2, -1, 12), 7)
+        SIGReg(seed=0, local=True)(h).backward()
+    ranks.sum_gradients(network.parameters())
+    return [weight.grad for weight in network.parameters()] + list(network.buffers())[:2]
 
 
 def rank_main(rank, sizes, folder):
@@ -71,6 +91,14 @@ def rank_main(rank, sizes, folder):
     results["curvature"] = curvature(Model(seed=0), x)
     compiled = torch.compile(Model(seed=rank), fullgraph=True, backend="aot_eager")
     results["compiled"] = [step(compiled, x) for _ in range(2)]
+
+    results["whole"] = [step(DistributedDataParallel(whole_loss(o)), x) for o in WHOLE_LOSSES]
+    results["whole_curvature"] = [curvature(whole_loss(o), x) for o in WHOLE_LOSSES]
+    compiled = torch.compile(whole_loss(WHOLE_LOSSES[1]), fullgraph=True, backend="aot_eager")
+    results["whole_compiled"] = step(compiled, x)
+    with pytest.raises(ValueError, match="more samples"):
+        whole_loss(WHOLE_LOSSES[1])(x[:, :1])
+    results["convolution"] = convolution_step(Ranks(True))
 
     last_two = dist.new_group([len(sizes) - 2, len(sizes) - 1])
     if rank >= len(sizes) - 2:
@@ -132,3 +160,22 @@ def test_compiled_ranks_agree_with_one_process(ranks):
     for call in range(2):
         got = averaged(results["compiled"][call] for results in ranks[1])
         assert_near(got, step(single, BATCH), 1e-12)
+
+
+@pytest.mark.parametrize("index", range(len(WHOLE_LOSSES)))
+def test_both_terms_of_the_lejepa_loss_are_global(ranks, index):
+    options = WHOLE_LOSSES[index]
+    for results in ranks[1]:
+        assert_near(results["whole"][index], step(whole_loss(options), BATCH), 1e-12)
+    mean = torch.stack([results["whole_curvature"][index] for results in ranks[1]]).mean(0)
+    assert_near([mean], [curvature(whole_loss(options), BATCH)], 1e-10)
+
+
+def test_the_whitened_loss_compiles_in_a_group(ranks):
+    got = averaged(results["whole_compiled"] for results in ranks[1])
+    assert_near(got, step(whole_loss(WHOLE_LOSSES[1]), BATCH), 1e-12)
+
+
+def test_batch_norm_and_channels_last_train_as_in_one_process(ranks):
+    for results in ranks[1]:
+        assert_near(results["convolution"], convolution_step(Ranks(False)), 1e-10)

@@ -11,6 +11,7 @@ import pytest
 from torch.utils.data import DataLoader
 
 import lejepa
+from lejepa._kernels import threads
 from tests.sigreg.support import assert_near, normal, unit_columns, value_and_gradient
 
 H, DIRECTIONS = normal(700, 40), unit_columns(40, 200)
@@ -34,6 +35,14 @@ def test_concurrent_callers_on_several_threads_each(expected):
     with ThreadPoolExecutor(3) as pool:
         for results in pool.map(score, range(6)):
             assert_near(results, expected, 0)
+
+
+@pytest.mark.parametrize("missing", [1, 2])
+def test_a_torch_without_its_c_interface_or_without_openmp(expected, missing, monkeypatch):
+    for name in ("_torch_parallel_for", "_openmp_parallel")[:missing]:
+        monkeypatch.setattr(threads, name, None)
+    assert_near(score(), expected, 0)
+    assert threads.in_parallel(abs, range(-4, 3)) == [4, 3, 2, 1, 0, 1, 2]
 
 
 def test_in_and_beside_forked_workers(expected):

@@ -7,10 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from scipy import stats
 
 from lejepa import SIGReg, sigreg
-from lejepa._kernels import ops
+from lejepa._kernels import backends, ops, plain
 from tests.sigreg.support import assert_near, normal, reference, unit_columns, value_and_gradient
 
 triton = pytest.importorskip("triton")
@@ -21,7 +20,8 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CU
 def use_interpreter():
     from lejepa._kernels import cuda
 
-    ops.backend = lambda device: cuda
+    backends.set_backend("fast")
+    backends._kernel = lambda module, name: getattr(cuda, name)
     # Few programs, so that small inputs reach a second run of samples.
     cuda._PROGRAMS = 2
 
@@ -32,7 +32,7 @@ def run_loss(device, h, directions, *rule):
 
 
 def run_back_end(device, name, first, *rest):
-    return getattr(ops.backend(torch.device(device)), name)(first.to(device), *rest).cpu()
+    return getattr(ops, name)(first.to(device), *rest).cpu()
 
 
 @pytest.fixture(scope="module", params=["interpreter", pytest.param("cuda", marks=needs_gpu)])
@@ -71,18 +71,15 @@ def test_nan_and_a_rank_without_samples(run):
     value, gradient = run(run_loss, torch.tensor([[1.0], [math.nan]]), torch.ones(1, 1))
     assert value.isnan()
     assert gradient.isnan().all()
-    assert not run(run_back_end, "sums", torch.ones(2, 0, 3), 17, 0.1).any()
+    assert not run(run_back_end, "wave_sums", torch.ones(2, 0, 3), 17, 0.1).any()
 
 
-def test_directions_are_uniform_and_follow_the_key(run):
-    first, again, second = (
-        run(run_back_end, "directions", torch.tensor(2**61 + k), 3, 1001, torch.float32)
-        for k in (0, 0, 1)
-    )
-    assert torch.equal(first, again)
-    # In three dimensions, the cosine with any independent direction is uniform.
-    for cosines in *first, (first * second).sum(0):
-        assert stats.kstest(cosines, stats.uniform(-1, 2).cdf).pvalue > 1e-3
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-6), (torch.float64, 1e-13)])
+def test_directions_are_those_of_plain_pytorch(run, dtype, tolerance):
+    for key in 2**61 + 5, -3:
+        arguments = torch.tensor(key), 3, 201, dtype
+        directions = run(run_back_end, "unit_directions", *arguments)
+        assert_near([directions], [plain.directions(*arguments)], tolerance)
 
 
 @pytest.mark.parametrize(

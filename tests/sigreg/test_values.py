@@ -7,7 +7,8 @@ import torch
 
 from benchmarks.sigreg_formula import Formula
 from lejepa import SIGReg, closed_forms, sigreg
-from lejepa._kernels import cpu, ops, plain
+from lejepa._kernels import cpu
+from lejepa._kernels.backends import set_backend
 from lejepa._losses.sigreg import slice_statistics
 from tests.sigreg.support import (
     assert_near,
@@ -35,7 +36,9 @@ SHAPES = [
 
 @pytest.mark.parametrize("dtype", TOLERANCES)
 @pytest.mark.parametrize(("shape", "slices"), SHAPES)
-def test_matches_the_formula(shape, slices, dtype):
+@pytest.mark.parametrize("backend", ["fast", "plain"])
+def test_matches_the_formula(shape, slices, dtype, backend):
+    set_backend(backend)
     h, directions = normal(*shape, dtype=dtype), unit_columns(shape[-1], slices, dtype)
     results = value_and_gradient(sigreg, h, directions)
     assert [result.dtype for result in results] == [dtype, dtype]
@@ -88,9 +91,9 @@ def test_half_precision_accumulates_in_float32(dtype, rounding, autocast):
     assert_near([gradient], exact[1:], rounding)
 
 
-@pytest.mark.parametrize("kernels", [cpu, plain])
-def test_each_back_end_ignores_autocast(kernels, monkeypatch):
-    monkeypatch.setattr(ops, "backend", lambda device: kernels)
+@pytest.mark.parametrize("backend", ["fast", "plain"])
+def test_each_back_end_ignores_autocast(backend):
+    set_backend(backend)
     h, directions = normal(2, 3, 50, 9), unit_columns(9, 11)
     with torch.autocast("cpu"):
         results = value_and_gradient(sigreg, h, directions)
@@ -154,6 +157,25 @@ def test_views_are_scored_alone_unless_pooled():
     assert (gradient.flatten(1).norm(dim=1) > 0).all()
 
 
+def test_sample_dim_names_the_axis_that_would_be_refused():
+    collapsed = torch.zeros(256, 4, 8)
+    with pytest.raises(ValueError, match=r"axis 0.*sample_dim=0"):
+        SIGReg()(collapsed)
+    assert SIGReg(sample_dim=0)(collapsed) == pytest.approx(closed_forms.collapse_value(256))
+    assert SIGReg(sample_dim=-2)(collapsed) == pytest.approx(closed_forms.collapse_value(4))
+    assert SIGReg(pool_views=True)(collapsed) == pytest.approx(closed_forms.collapse_value(1024))
+    h, directions = normal(64, 3, 2, 5), unit_columns(5, 7)
+    assert sigreg(h, directions, sample_dim=0) == sigreg(h.permute(1, 2, 0, 3), directions)
+
+
+def test_the_short_last_batch_of_an_epoch_is_not_mistaken_for_views():
+    module = SIGReg()
+    module(normal(20, 64, 8))
+    assert module(normal(20, 3, 8)).isfinite()
+    with pytest.raises(ValueError, match="sample_dim"):
+        module(normal(64, 3, 8))
+
+
 def test_slice_statistics_are_the_terms_of_the_mean():
     h, directions = normal(2, 3, 40, 5), unit_columns(5, 7)
     each = slice_statistics((h @ directions).split(15, dim=2))
@@ -169,7 +191,8 @@ def test_known_values():
     assert closed_forms.gaussian_mean() == pytest.approx(1.052464, abs=1e-6)
     pooled = closed_forms.gaussian_mean(pooled_views=2, correlation=0.9025)
     assert pooled == pytest.approx(1.8958, abs=1e-4)
-    assert SIGReg(seed=0, n_slices=8)(normal(4000, 16, 8)) == pytest.approx(1.0525, abs=0.03)
+    many_views = normal(4000, 16, 8)
+    assert SIGReg(seed=0, n_slices=8, sample_dim=1)(many_views) == pytest.approx(1.0525, abs=0.03)
 
 
 @pytest.mark.parametrize(
@@ -188,6 +211,8 @@ def test_known_values():
         (lambda: sigreg(torch.ones(4, 1), torch.ones(1, 1), 1), ValueError, "knots"),
         (lambda: SIGReg(knots=10**9), ValueError, "knots"),
         (lambda: SIGReg(knots=17.5), TypeError, "knots"),
+        (lambda: SIGReg(sample_dim=1)(torch.ones(4, 3)), ValueError, "before the last"),
+        (lambda: SIGReg(sample_dim=-3)(torch.ones(4, 3)), ValueError, "before the last"),
         (lambda: SIGReg(n_slices=0), ValueError, "n_slices"),
         (lambda: SIGReg(t_max=math.nan), ValueError, "t_max"),
         (lambda: SIGReg(group=-100), TypeError, "holds this rank"),

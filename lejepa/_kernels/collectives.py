@@ -1,0 +1,81 @@
+"""Sums across the ranks of a process group, which is given by its name.
+
+torch's own differentiable collectives are private, and their derivatives differ between versions.
+"""
+
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from lejepa._kernels.torch_internals import group_named
+from lejepa._kernels.tracing import is_traced
+
+
+def default_group() -> str | None:
+    """The name of the default group, or None if this process is alone."""
+    world = dist.group.WORLD if dist.is_available() and dist.is_initialized() else None
+    return world.group_name if world is not None and world.size() > 1 else None
+
+
+def size(group: str) -> int:
+    return group_named(group).size()
+
+
+def summed(x: Tensor, group: str) -> Tensor:
+    """The sum of every rank's x. Its derivatives, of any order, are sums across the ranks too."""
+    return _summed_op(x, group) if is_traced(x) else _Summed.apply(x, group)
+
+
+def pooled_mean(total: Tensor, count: int, group: str | None) -> tuple[Tensor, Tensor | int]:
+    """The mean of all ranks' terms and their number, from the `total` of this rank's `count`."""
+    if group is None:
+        return total / count, count
+    both = summed(torch.cat((total.ravel(), total.new_full((1,), count))), group)
+    pooled_count = both[-1].detach()
+    return both[:-1].view(total.shape) / pooled_count, pooled_count
+
+
+def _all_reduce(x: Tensor, group: str) -> Tensor:
+    total = x.clone(memory_format=torch.contiguous_format)
+    dist.all_reduce(total, group=group_named(group))
+    return total
+
+
+class _Summed(torch.autograd.Function):
+    @staticmethod
+    def forward(x: Tensor, group: str) -> Tensor:
+        return _all_reduce(x, group)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Tensor, str], output: Tensor) -> None:
+        ctx.group = inputs[1]
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        return summed(grad, ctx.group), None
+
+    @staticmethod
+    def jvp(ctx: Any, tangent: Tensor, _: None) -> Tensor:
+        return summed(tangent, ctx.group)
+
+
+_summed_op = torch.library.custom_op("lejepa::summed", _all_reduce, mutates_args=())
+_summed_op.register_autograd(_Summed.backward, setup_context=_Summed.setup_context)
+
+
+def _broadcast(x: Tensor, group: str) -> Tensor:
+    copy, ranks = x.clone(memory_format=torch.contiguous_format), group_named(group)
+    dist.broadcast(copy, dist.get_global_rank(ranks, 0), ranks)
+    return copy
+
+
+def from_first_rank(x: Tensor, group: str) -> Tensor:
+    """The first rank's x, with no gradient."""
+    return (_from_first_rank_op if is_traced(x) else _broadcast)(x, group)
+
+
+_from_first_rank_op = torch.library.custom_op("lejepa::broadcast", _broadcast, mutates_args=())
+for _op in _summed_op, _from_first_rank_op:
+    _op.register_fake(lambda x, group: x.new_empty(x.shape))
