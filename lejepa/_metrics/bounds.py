@@ -4,11 +4,44 @@ With ε = ‖Cov h − I‖_F and δ = E‖h(z′) − h(z)‖² − 2(1 − ρ)
 """
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 
 def nonlinear_allowance(delta: float, rho: float) -> float:
     """D = δ/(2ρ(1 − ρ)), the most variance that h can have outside its linear part."""
     return delta / (2 * rho * (1 - rho))
+
+
+@dataclass(frozen=True)
+class TimeScales:
+    """Theorem 5's D, for k outputs and latents whose correlations are ρ₁ ≥ ρ₂ ≥ …
+
+    δ is measured at ρₖ. With one ρ for all, this is `nonlinear_allowance`.
+
+    Attributes:
+        rhos: ρ₁ to ρₖ. Faster latents can only raise δ.
+    """
+
+    rhos: Sequence[float]
+
+    @property
+    def gap(self) -> float:
+        """γ = ρₖ − ρ₁², by which the fastest output is slower than any nonlinear function."""
+        return self.rhos[-1] - self.rhos[0] ** 2
+
+    @property
+    def offset(self) -> float:
+        """What to add to δ at ρₖ, so that a perfect encoder scores 0."""
+        return 2 * sum(rho - self.rhos[-1] for rho in self.rhos)
+
+    def slack(self, epsilon: float) -> float:
+        """How far an encoder can lower δ by giving the slow latents more than unit variance."""
+        return 2 * epsilon * math.hypot(*(rho - self.rhos[-1] for rho in self.rhos))
+
+    def allowance(self, delta: float, epsilon: float = 0) -> float:
+        """D, from a δ that includes the offset."""
+        return (delta + self.slack(epsilon)) / (2 * self.gap)
 
 
 def paper_bound(D: float, epsilon: float) -> float:

@@ -1,9 +1,8 @@
-"""Estimators of Theorem 3's δ and ε from independent pairs, with their sampling errors."""
+"""Estimators of Theorem 3's δ and ε from pairs, with their sampling errors."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from statistics import NormalDist
-from typing import TypeAlias
 
 import torch
 from torch import Tensor
@@ -11,70 +10,77 @@ from torch import Tensor
 from lejepa._inputs import at_least_float32
 from lejepa._kernels.products import inner_products
 from lejepa._linalg import column_mean, covariance, covariances, regression, row_blocks
+from lejepa._metrics.pairs import Pair
 from lejepa._metrics.recovery import fold_covariances, leave_each_out
-
-Pair: TypeAlias = tuple[Tensor, Tensor]
+from lejepa._metrics.sampling import Mean, effective_count, student_quantile
 
 # The spread of ε̂ is read from about this many pairs; more would only cost time.
 _SPREAD_PAIRS = 1 << 16
 
 
 @dataclass(frozen=True)
-class Mean:
-    """The mean of `count` independent terms, with its standard error and the terms' skewness."""
+class Alignment:
+    """For each pair, ‖h′ − h‖² and a term whose mean is 2·tr Cov h. Neither needs ρ."""
 
-    value: float
-    error: float
-    skewness: float
-    count: int
+    steps: Tensor
+    spreads: Tensor
+    blocks: Tensor | None = None
 
-    def margin(self, risk: float) -> float:
-        """How far the truth lies above `value` with probability `risk`.
+    def excess_terms(self, rho: float) -> Tensor:
+        return self.steps - (1 - rho) * self.spreads
 
-        Right-skewed terms make a low mean come with a low variance. The Edgeworth term allows for
-        that, and the last term is Student's correction.
-        """
-        z = NormalDist().inv_cdf(1 - risk)
-        skew = max(self.skewness, 0) * (2 * z**2 + 1) / (6 * math.sqrt(self.count))
-        return (z + skew + (z**3 + z) / (4 * self.count)) * self.error
+    def excess(self, rho: float) -> Mean:
+        """δ = E‖h′ − h‖² − 2(1 − ρ)·tr Cov h."""
+        return Mean.of(self.excess_terms(rho), self.blocks)
+
+    @property
+    def correlation(self) -> Mean:
+        """The correlation across a step: the ρ at which δ is 0."""
+        spread = float(self.spreads.mean()) or 1.0
+        value = 1 - float(self.steps.mean()) / spread
+        return Mean.of(value - self.excess_terms(value) / spread, self.blocks)
 
 
-def pair_excess(pair: Pair, rho: float, latents: Pair | None = None) -> Mean:
-    """δ = E‖h′ − h‖² − 2(1 − ρ)·tr Cov h.
+def pair_alignment(
+    pair: Pair, latents: Pair | None = None, blocks: Tensor | None = None
+) -> Alignment:
+    """That of h or, with `latents`, of what is left when a linear map of them is subtracted.
 
-    Subtracting any linear map of the latents from h leaves δ as it is, so with `latents` it is
-    measured on the residual alone. The map for each fold is fitted on the other folds.
+    Subtracting it leaves δ as it is. The map for each fold is fitted on the other folds.
     """
     if latents is None:
-        terms = _excess_terms(pair, rho)
-    else:
-        parts = fold_covariances(pair[0], latents[0])
-        folds = [slice(k, None, len(parts)) for k in range(len(parts))]
-        terms = torch.cat(
-            [
-                _excess_terms(_rows(pair, fold), rho, (_rows(latents, fold), regression(fitted)))
-                for fold, fitted in zip(folds, leave_each_out(parts), strict=True)
-            ]
-        )
-    deviation = float(terms.std())
-    skewness = float(((terms - terms.mean()) / deviation).pow(3).mean()) if deviation else 0.0
-    return Mean(float(terms.mean()), deviation / math.sqrt(len(terms)), skewness, len(terms))
+        terms = _alignment_terms(pair)
+        return Alignment(terms[0], terms[1], blocks)
+    parts = fold_covariances(pair[0], latents[0])
+    terms = torch.empty(2, len(pair[0]), dtype=torch.float64)
+    for index, fitted in enumerate(leave_each_out(parts)):
+        fold = slice(index, None, len(parts))
+        linear = pair_rows(latents, fold), regression(fitted)
+        terms[:, fold] = _alignment_terms(pair_rows(pair, fold), linear)
+    return Alignment(terms[0], terms[1], blocks)
 
 
-def _excess_terms(pair: Pair, rho: float, linear: tuple[Pair, Tensor] | None = None) -> Tensor:
+def pair_excess(
+    pair: Pair, rho: float, latents: Pair | None = None, blocks: Tensor | None = None
+) -> Mean:
+    """δ at one ρ."""
+    return pair_alignment(pair, latents, blocks).excess(rho)
+
+
+def _alignment_terms(pair: Pair, linear: tuple[Pair, Tensor] | None = None) -> Tensor:
     count, width = pair[0].shape
     means = [column_mean(view) for view in pair]
     if linear:
         latents, slope = linear
         means = [mean - column_mean(z) @ slope for mean, z in zip(means, latents, strict=True)]
-    terms = means[0].new_empty(count)
+    terms = means[0].new_empty(2, count)
     for rows in row_blocks(count, width):
         views = [view[rows].double() for view in pair]
         if linear:
             views = [h - _times(z[rows], slope) for h, z in zip(views, latents, strict=True)]
-        variance = sum(_squared_norms(view - mean) for view, mean in zip(views, means, strict=True))
-        linear_share = (1 - rho) * variance * count / (count - 1)
-        terms[rows] = _squared_norms(views[1] - views[0]) - linear_share
+        variance = sum(squared_norms(view - mean) for view, mean in zip(views, means, strict=True))
+        terms[0, rows] = squared_norms(views[1] - views[0])
+        terms[1, rows] = variance * count / (count - 1)
     return terms
 
 
@@ -85,6 +91,7 @@ class Distance:
     squared: float
     linear_variance: float
     null_variance: float
+    count: int
 
     @property
     def value(self) -> float:
@@ -92,7 +99,7 @@ class Distance:
 
     def upper(self, risk: float) -> float:
         """The largest ε whose estimate would come out this low with probability `risk`."""
-        z = NormalDist().inv_cdf(1 - risk)
+        z = student_quantile(risk, self.count)
         estimate, shift = self.value**2, 2 * z**2 * self.linear_variance
         return math.sqrt(
             estimate
@@ -102,20 +109,24 @@ class Distance:
 
     def exceeds_noise(self) -> bool:
         """Whether ε > 0 beyond doubt. At ε = 0 the longest possible tail is that of one χ² term,
-        which passes 10 of its standard deviations once in 10,000 draws.
+        which passes 10 of its standard deviations once in 10,000 draws. Its square root is a t.
         """
-        return self.squared > 10 * math.sqrt(self.null_variance)
+        deviations = (student_quantile(5e-5, self.count) ** 2 - 1) / math.sqrt(2)
+        return self.squared > deviations * math.sqrt(self.null_variance)
 
 
-def covariance_distance(pair: Pair, latents: Pair | None = None) -> Distance:
+def covariance_distance(
+    pair: Pair, latents: Pair | None = None, blocks: Tensor | None = None
+) -> Distance:
     """ε = ‖Cov h − I‖_F, by a U-statistic for ε².
 
     Pair i contributes the matrix Yᵢ = (hhᵀ + h′h′ᵀ)/2. With `latents`, the same matrix for the
     linear part Mz is subtracted, and its known mean MMᵀ is added back. M is fitted in sample,
-    which leaves a small upward bias: about N/S of the plug-in estimate's.
+    which leaves a small upward bias: about N/S of the plug-in estimate's. With `blocks`, the
+    statistic's independent units are their totals.
     """
     count, width = pair[0].shape
-    gap = -torch.eye(width, dtype=torch.float64, device=pair[0].device)
+    gap = -torch.eye(width, dtype=torch.float64)
     sources: list[tuple[Tensor, Tensor | None]] = [(view, None) for view in pair]
     if latents:
         first = covariances(pair[0], latents[0])
@@ -137,12 +148,16 @@ def covariance_distance(pair: Pair, latents: Pair | None = None) -> Distance:
     def inner(a: Tensor, b: Tensor) -> Tensor:
         return (a @ b.mT).square() @ weights @ weights
 
-    blocks = list(row_blocks(count, width * len(sources)))
-    squared_norms, along_gap, crossed = gap.new_zeros(()), [], []
-    for index, rows in enumerate(blocks):
+    def vectors_of(rows: slice | Tensor) -> Tensor:
         columns = [x[rows].double() if m is None else _times(x[rows], m) for x, m in sources]
-        vectors = torch.stack(columns, 1).sub_(means)
-        squared_norms += inner(vectors, vectors).sum()
+        return torch.stack(columns, 1).sub_(means)
+
+    # Neighbours must be unrelated below, so dependent pairs are shuffled.
+    order = torch.randperm(count, generator=torch.Generator().manual_seed(0))
+    total_squares, along_gap, crossed = gap.new_zeros(()), [], []
+    for index, rows in enumerate(row_blocks(count, width * len(sources))):
+        vectors = vectors_of(rows if blocks is None else order[rows])
+        total_squares += inner(vectors, vectors).sum()
         if index % math.ceil(count / _SPREAD_PAIRS) == 0:
             turned = _times(vectors.flatten(0, 1).float(), direction).view_as(vectors)
             along_gap.append(torch.linalg.vecdot(turned, vectors) @ weights)
@@ -151,12 +166,36 @@ def covariance_distance(pair: Pair, latents: Pair | None = None) -> Distance:
             crossed.append(lag2[:-1] - lag3 - lag1[1:-1] + lag2[1:])
 
     # Dividing by S(S − 2) allows for the estimated means, exactly so for Gaussians.
-    noise = (squared_norms - count * mean_matrix.square().sum()) / (count * (count - 2))
-    return Distance(
-        squared=plug_in - float(noise),
-        linear_variance=float(torch.cat(along_gap).var()) / count,
-        null_variance=float(torch.cat(crossed).square().mean()) / (2 * count * (count - 1)),
-    )
+    noise = float(total_squares - count * mean_matrix.square().sum()) / (count * (count - 2))
+    linear_variance = float(torch.cat(along_gap).var()) / count
+    null_variance = float(torch.cat(crossed).square().mean()) / (2 * count * (count - 1))
+    if blocks is not None:
+        independent_noise, count = noise, effective_count(blocks.bincount())
+        noise, linear_variance = _block_noise(vectors_of, weights, mean_matrix, direction, blocks)
+        # Dependence scales the covariance of Ȳ by about one factor, which the noise shows.
+        design_effect = noise / independent_noise if independent_noise > 0 else 1.0
+        null_variance *= design_effect**2 * count / (count - 1)
+    return Distance(plug_in - noise, linear_variance, null_variance, count)
+
+
+def _block_noise(
+    vectors_of: Callable[[slice], Tensor],
+    weights: Tensor,
+    mean_matrix: Tensor,
+    direction: Tensor,
+    blocks: Tensor,
+) -> tuple[float, float]:
+    """The sampling variance of Ȳ, in all and along `direction`, from the totals of the blocks."""
+    sizes, start, squares = blocks.bincount(), 0, mean_matrix.new_zeros(2)
+    for size in sizes.tolist():
+        total = -size * mean_matrix
+        for rows in row_blocks(size, len(total) * len(weights)):
+            vectors = vectors_of(slice(start + rows.start, start + rows.stop))
+            total.addmm_((vectors * weights[:, None]).flatten(0, 1).T, vectors.flatten(0, 1))
+        squares += torch.stack((total.square().sum(), (total * direction).sum().square()))
+        start += size
+    noise, along = (squares / (len(blocks) ** 2 - sizes.square().sum())).tolist()
+    return noise, along
 
 
 def _times(x: Tensor, matrix: Tensor) -> Tensor:
@@ -165,9 +204,9 @@ def _times(x: Tensor, matrix: Tensor) -> Tensor:
     return inner_products(x, matrix.to(x.dtype).T).double()
 
 
-def _rows(pair: Pair, rows: slice) -> Pair:
+def pair_rows(pair: Pair, rows: slice) -> Pair:
     return pair[0][rows], pair[1][rows]
 
 
-def _squared_norms(x: Tensor) -> Tensor:
+def squared_norms(x: Tensor) -> Tensor:
     return torch.linalg.vecdot(x, x)

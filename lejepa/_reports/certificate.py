@@ -1,5 +1,8 @@
 """The page of a certificate."""
 
+import math
+
+import numpy as np
 import torch
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -7,26 +10,31 @@ from torch import Tensor
 
 from lejepa._linalg import covariances, whitener
 from lejepa._metrics.certificate import Certificate
+from lejepa._metrics.pairs import Pair
 from lejepa._reports import certificate_text
 from lejepa._reports.page import render_page
 
 _PLOTTED_PAIRS = 50_000
 
 
-def certificate_page(c: Certificate, h: Tensor, h_next: Tensor, sources: dict[str, str]) -> str:
+def certificate_page(c: Certificate, pair: Pair, sources: dict[str, str]) -> str:
     # A plot needs fewer pairs, and all of them would take longer than the certificate did.
-    h, h_next = (x[:: max(c.pairs // _PLOTTED_PAIRS, 1)] for x in (h, h_next))
+    h, h_next = (x[:: max(c.pairs // _PLOTTED_PAIRS, 1)] for x in pair)
     cov = covariances(h, h_next)
-    pooled = (cov.xx + cov.yy) / 2
-    white = whitener(pooled)
+    variances, axes = torch.linalg.eigh((cov.xx + cov.yy) / 2)
+    live = slice(-(c.live or c.dim), None)
+    white = axes[:, live] @ whitener(variances[live].diag())
     correlations = torch.linalg.eigvalsh(white.T @ (cov.xy + cov.xy.T) @ white / 2)
 
     figure = Figure(figsize=(11, 3.4), layout="constrained")
-    variances, steps, *rest = figure.subplots(1, 2 + c.consistent)
-    _ranked(variances, torch.linalg.eigvalsh(pooled), "Variance", {"1": 1})
-    _ranked(steps, correlations, "Correlation within pairs", {"ρ": c.rho, "ρ²": c.rho**2})
-    for axes in rest:
-        _bounds(axes, c)
+    spread, steps, *rest = figure.subplots(1, 2 + math.isfinite(c.upper))
+    _ranked(spread, variances, "Variance", {"1": 1})
+    rho = None if c.rho is None else float(np.max(c.rho))
+    _ranked(
+        steps, correlations, "Correlation within pairs", {"ρ": rho, "ρ²": rho**2} if rho else {}
+    )
+    for panel in rest:
+        _bounds(panel, c)
     return render_page(
         "certificate.html",
         certificate=c,
@@ -43,12 +51,13 @@ def _ranked(axes: Axes, values: Tensor, title: str, levels: dict[str, float]) ->
         axes.axhline(level, color="0.4", linestyle=style, linewidth=1, label=label)
     axes.set(title=title, xlabel="direction, by rank")
     axes.locator_params(axis="x", integer=True, min_n_ticks=1)
-    axes.legend()
+    if levels:
+        axes.legend()
 
 
 def _bounds(axes: Axes, c: Certificate) -> None:
     values = {
-        "constant encoder": c.dim,
+        "constant encoder": c.live or c.dim,
         "upper limit": c.upper,
         "paper's bound": c.bound,
         "sharp bound": c.sharp_bound,

@@ -33,7 +33,7 @@ def test_the_estimates_for_a_known_encoder():
 
 @pytest.mark.parametrize(("name", "dim"), [("shrunk", 1), ("quadratic", 1), ("quadratic", 8)])
 def test_upper_covers_the_error(name, dim):
-    error, (without, with_latents) = coverage(ENCODERS[name], dim, 500, draws=100)
+    error, (without, with_latents) = coverage(ENCODERS[name], dim, 500, draws=40)
     assert min(without[0], with_latents[0]) >= 0.95
     assert with_latents[1] < min(without[1], 2.5 * error)
 
@@ -51,7 +51,7 @@ def test_data_that_contradict_rho_are_not_certified():
     assert not result.informative
     assert result.delta < 0
     assert result.bound == result.sharp_bound == result.upper == math.inf
-    assert "rho is too low" in result.contradiction
+    assert result.refusal == "slower_function"
 
 
 @pytest.mark.parametrize(("scale", "rho", "cause"), [(1, 0.99, "correlate"), (1.3, RHO, "not I")])

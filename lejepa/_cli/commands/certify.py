@@ -57,4 +57,4 @@ def certify(
     if report:
         from lejepa._reports.certificate import certificate_page
 
-        save_report(report, certificate_page(result, first, second, sources), json)
+        save_report(report, certificate_page(result, (first, second), sources), json)

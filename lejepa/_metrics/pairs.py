@@ -1,0 +1,171 @@
+"""Embeddings one step apart, from two arrays or from episodes, with how they depend in time."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lejepa._arguments import whole_number
+from lejepa._episodes import EpisodesLike, Rows, as_episodes, link_pairs
+from lejepa._episodes.overlap import are_in_time_order
+from lejepa._inputs import Array, as_matrix, require_finite, require_same_rows, require_width
+from lejepa._linalg import covariance, covariances, whitener
+from lejepa._metrics.sampling import Dependence
+
+Pair: TypeAlias = tuple[Tensor, Tensor]
+Latents: TypeAlias = tuple[Array, Array] | EpisodesLike
+
+# The limits rest on the central limit theorem.
+MIN_PAIRS = 30
+# Sampling errors need eighth powers of the values, and products of two must fit float32.
+_LARGEST_VALUE = 1e18
+# Fewer rows can look ordered by chance, and more only cost time.
+_ORDER_ROWS = (400, 4096)
+# A time scale is read from about this many pairs.
+_TIME_SCALE_PAIRS = 1 << 15
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Pairs of embeddings on the CPU, in the order of time if they have one.
+
+    Attributes:
+        source: "independent", "episodes", "overlapping" (two arrays in which one pair starts where
+            another ends) or "ordered" (two arrays whose rows are close to the rows before).
+        lengths: the number of pairs in each run of consecutive ones, unless they are independent.
+        lag: within a run, pair i + lag starts where pair i ends.
+    """
+
+    views: Pair
+    latents: Pair | None = None
+    source: str = "independent"
+    lengths: Rows | None = None
+    lag: int = 1
+
+    def __len__(self) -> int:
+        return len(self.views[0])
+
+    @cached_property
+    def covariance(self) -> Tensor:
+        return (covariance(self.views[0]) + covariance(self.views[1])) / 2
+
+    @cached_property
+    def following(self) -> Tensor | None:
+        """For each pair, the one that starts where it ends, or -1."""
+        if self.lengths is None or self.source == "ordered":
+            return None
+        later = np.arange(len(self)) + self.lag
+        ends = np.repeat(self.lengths.cumsum(), self.lengths)
+        return torch.from_numpy(np.where(later < ends, later, -1))
+
+    @cached_property
+    def dependence(self) -> Dependence:
+        if self.lengths is None:
+            return Dependence()
+        h, h_next = self.views
+        time_scale = self.lag * _time_scale(h, h_next)
+        if self.source == "ordered":
+            time_scale = max(time_scale, _time_scale(h[:-1], h[1:]))
+        return Dependence.of_episodes(self.lengths, time_scale)
+
+
+def as_pairs(
+    h: Array | None,
+    h_next: Array | None,
+    episodes: EpisodesLike | None,
+    lag: int = 1,
+    latents: Latents | None = None,
+) -> Pairs:
+    """Check the arguments that `certify` and `dynamics` share."""
+    lag = whole_number("lag", lag, 1)
+    if episodes is not None and h is None and h_next is None:
+        return _from_episodes(episodes, lag, latents)
+    if episodes is not None or h is None or h_next is None:
+        raise ValueError("give either the two arrays h and h_next, or episodes")
+    if lag != 1:
+        raise ValueError("lag applies to episodes; two arrays are already a fixed time apart")
+    given = {"h": h, "h_next": h_next}
+    if latents is not None:
+        if not isinstance(latents, tuple | list | Tensor | np.ndarray) or len(latents) != 2:
+            raise ValueError("latents must be the pair (z, z_next)")
+        given |= {"z": latents[0], "z_next": latents[1]}
+    if len(getattr(h, "shape", ())) == 3:
+        raise ValueError(
+            f"h must have shape (samples, features), not {tuple(h.shape)}; "
+            "give an array of shape (episodes, steps, features) as episodes"
+        )
+    matrices = {name: _checked(name, x, MIN_PAIRS) for name, x in given.items()}
+    require_same_rows(**matrices)
+    for name in ("h", "z")[: len(matrices) // 2]:
+        widths = [matrices[key].shape[1] for key in (name, f"{name}_next")]
+        if widths[0] != widths[1]:
+            raise ValueError(
+                "the numbers of features (columns) differ: "
+                f"{name} has {widths[0]}, {name}_next has {widths[1]}"
+            )
+    return _linked(list(matrices.values()))
+
+
+def _checked(name: str, x: Array, min_rows: int) -> Tensor:
+    # The work is in float64 and on small matrices, which not every device has or suits.
+    x = as_matrix(name, x, min_rows).detach().cpu()
+    require_width(**{name: x})
+    require_finite(name, x)
+    if (largest := max(abs(float(end)) for end in x.aminmax())) > _LARGEST_VALUE:
+        raise ValueError(
+            f"{name} holds values as large as {largest:.3g}, past the limit of "
+            f"{_LARGEST_VALUE:g}; rescale it to a variance near 1"
+        )
+    return x
+
+
+def _assembled(matrices: list[Tensor]) -> Pairs:
+    h, h_next, *known = matrices
+    return Pairs((h, h_next), (known[0], known[1]) if known else None)
+
+
+def _linked(matrices: list[Tensor]) -> Pairs:
+    """Two plain arrays, put in the order of time if they turn out to have one."""
+    h, h_next = matrices[:2]
+    links = link_pairs(h, h_next)
+    in_place = links is not None and bool((np.diff(links.order) == 1).all())
+    fewest, most = _ORDER_ROWS
+    # Chains that interleave in ordered rows belong to one recording, so they are not independent.
+    if not in_place and len(h) >= fewest and are_in_time_order(h[:most], h_next[:most]):
+        return replace(_assembled(matrices), source="ordered", lengths=np.array([len(h)]))
+    if links is None:
+        return _assembled(matrices)
+    pairs = _assembled(matrices if in_place else [x[links.order] for x in matrices])
+    return replace(pairs, source="overlapping", lengths=links.lengths, lag=links.lag)
+
+
+def _from_episodes(source: EpisodesLike, lag: int, latents: Latents | None) -> Pairs:
+    given = [as_episodes("episodes", source)]
+    if latents is not None:
+        given.append(as_episodes("latents", latents))
+        if not np.array_equal(given[0].lengths, given[1].lengths):
+            raise ValueError("latents must be episodes with the same steps as the embedding's")
+    rows = given[0].pair_rows(lag)
+    if len(rows) < MIN_PAIRS:
+        raise ValueError(
+            f"{given[0].name} needs at least {MIN_PAIRS} pairs of steps at lag {lag}, "
+            f"and has {len(rows)}"
+        )
+    steps = [_checked(episodes.name, episodes.tensor(), 2) for episodes in given]
+    pairs = _assembled([x[at] for x in steps for at in (rows, rows + lag)])
+    lengths = given[0].lengths - lag
+    return replace(pairs, source="episodes", lengths=lengths[lengths > 0], lag=lag)
+
+
+def _time_scale(x: Tensor, later: Tensor) -> float:
+    """1/(1 − r) for the slowest linear mode, whether it decays or oscillates."""
+    stride = max(len(x) // _TIME_SCALE_PAIRS, 1)
+    cov = covariances(x[::stride], later[::stride])
+    white = whitener((cov.xx + cov.yy) / 2, rtol=1e-6)
+    if not white.shape[1]:
+        return 1.0
+    slowest = float(torch.linalg.matrix_norm(white.T @ cov.xy @ white, 2))
+    return 1 / max(1 - slowest, 1e-9)
