@@ -69,7 +69,10 @@ def require_same_rows(**matrices: Tensor) -> None:
 
 
 def require_finite(name: str, x: Tensor) -> None:
-    # A row's extremes show any NaN or infinity in it, with no temporary the size of x.
+    # A finite sum settles it in one pass. Sums can overflow, and then a row's extremes show any NaN
+    # or infinity in it, also with no temporary the size of x.
+    if x.itemsize >= 4 and x.sum().isfinite():
+        return
     if not (x.amin().isfinite() and x.amax().isfinite()):
         rows = x.reshape(len(x), -1)
         row = int((~(rows.amin(1).isfinite() & rows.amax(1).isfinite())).nonzero()[0])

@@ -166,7 +166,18 @@ def _npz_member(path: Path, member: zipfile.ZipInfo) -> Array:
 
 
 def _dataset(dataset: Any, content: Content) -> Array:
+    import h5py
+
     path = Path(dataset.file.filename)
+    # Numbers that lie in one run, just as NumPy would hold them, can be mapped.
+    if (
+        content in ("floats", "integers")
+        and dataset.id.get_offset() is not None
+        and dataset.id.get_storage_size() == dataset.nbytes > 0
+        and dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype, logical=True)
+    ):
+        with reading(path):
+            return np.memmap(path, dataset.dtype, "r", dataset.id.get_offset(), dataset.shape)
     require_memory(f"reading {path}:{dataset.name[1:]}", dataset.nbytes)
     with reading(path):
         if content == "text":

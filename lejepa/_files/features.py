@@ -3,8 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pyarrow as pa
 
 from lejepa._files import names as named
 from lejepa._files.formats import Source
@@ -15,6 +17,7 @@ _SUMMARY = re.compile(r"(grand )?totals?|sum|mean|average", re.IGNORECASE)
 # Measurements have such names too: heat_index, distance_to_target.
 _WEAK_NAME = re.compile(r"(?!(row|sample|frame|episode|class)[\W_]).+[\W_](index|target)", re.I)
 _UNCLEAR = "unclear"
+_BLOCK_ROWS = 3000  # Not a power of two, whose strides would all fall into one cache set.
 
 
 def chosen_features(table: Table, matching: Matching, shifted: bool) -> list[Column]:
@@ -80,15 +83,17 @@ def feature_matrix(table: Table, columns: Sequence[Column]) -> Values:
     parts = [column.numbers() for column in columns]
     if len(parts) == 1 and parts[0].ndim > 1:
         return parts[0]
-    blocks = [part.reshape(len(part), -1) for part in parts]
-    dtype = np.result_type(*{block.dtype for block in blocks})
-    matrix = np.empty((len(table), sum(block.shape[1] for block in blocks)), dtype)
-    # Filling a column at a time would touch every cache line of the matrix for each column.
-    column = 0
-    for first in range(0, len(blocks), 32):
-        group = np.concatenate([block.T for block in blocks[first : first + 32]])
-        matrix[:, column : column + len(group)] = group.T
-        column += len(group)
+    if any(part.ndim > 1 for part in parts):
+        return np.hstack([part.reshape(len(part), -1) for part in parts])
+    matrix = np.empty((len(table), len(parts)), np.result_type(*{part.dtype for part in parts}))
+
+    # Filling a column at a time would fetch every cache line of the matrix for each column.
+    def fill(first: int) -> None:
+        rows = slice(first, first + _BLOCK_ROWS)
+        matrix[rows] = np.array([part[rows] for part in parts], matrix.dtype).T
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        list(pool.map(fill, range(0, len(table), _BLOCK_ROWS)))
     return matrix
 
 

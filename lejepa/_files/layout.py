@@ -4,6 +4,7 @@ import re
 import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ import numpy as np
 
 from lejepa._files.cells import MEANT_AS_NUMBER, NUMBER, VECTOR, WHOLE
 from lejepa._files.names import INDEX, LABEL
+
+_MARKED = re.compile(r"[-+−]?[\d.,'\s]*[.,]\d+([eE].*)?")
 
 
 class Row(NamedTuple):
@@ -39,9 +42,14 @@ def find_layout(head: list[Row]) -> Layout:
     body = [row.cells for row in head[len(head) // 2 :]]
     width = statistics.mode(map(len, body))
     columns = [[cells[j] for cells in body if j < len(cells) and cells[j]] for j in range(width)]
-    numeric = [2 * sum(map(_is_numeric, column)) > len(column) for column in columns]
-    data = [i for i, row in enumerate(head) if not row.is_comment and _is_data(row.cells, numeric)]
-    full = next((i for i in data if len(head[i].cells) >= width), len(head))
+    numeric = list(map(_are_numeric, columns))
+    full, data = len(head), []
+    for i, row in enumerate(head):
+        if not row.is_comment and _is_data(row.cells, numeric):
+            data.append(i)
+            if len(row.cells) >= width:
+                full = i
+                break
 
     # R writes no name above its row names, which are text or whole numbers.
     has_row_names = not numeric[0] or all(map(WHOLE.fullmatch, columns[0]))
@@ -64,7 +72,7 @@ def find_layout(head: list[Row]) -> Layout:
 
 def decimal_mark(path: Path, separator: str, cells: Iterable[str]) -> str:
     """The last mark in most numbers. One that may only group thousands is refused."""
-    marked = [cell for cell in cells if re.fullmatch(r"[-+−]?[\d.,'\s]*[.,]\d+([eE].*)?", cell)]
+    marked = list(islice(filter(_MARKED.fullmatch, cells), 200))
     commas = [cell for cell in marked if cell.rfind(",") > cell.rfind(".")]
     mark = "," if 2 * len(commas) > len(marked) else "."
     grouped = re.compile(rf"-?[1-9]\d{{0,2}}(\{mark}\d{{3}})+")
@@ -79,6 +87,12 @@ def decimal_mark(path: Path, separator: str, cells: Iterable[str]) -> str:
 
 def _is_numeric(cell: str) -> bool:
     return bool(MEANT_AS_NUMBER.fullmatch(cell) or VECTOR.match(cell))
+
+
+def _are_numeric(cells: list[str]) -> bool:
+    if cells and NUMBER.fullmatch(cells[0]) and NUMBER.fullmatch(cells[-1]):
+        return True
+    return 2 * sum(map(_is_numeric, cells)) > len(cells)
 
 
 def _numeric_cells(cells: list[str], numeric: list[bool]) -> list[str]:

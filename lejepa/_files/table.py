@@ -60,6 +60,9 @@ class Column:
         values = self._vectors() if self.kind == "vector" else self.values
         if values is None:
             values = np.full(len(self.cells), np.nan)
+        with np.errstate(all="ignore"):  # A finite sum settles it in one pass.
+            if self.kind != "whole" and np.isfinite(np.einsum("i->", values.ravel())):
+                return values
         largest = max(abs(float(values.max())), abs(float(values.min())))
         if not np.isfinite(largest):
             row = int(np.isfinite(values).reshape(len(values), -1).all(1).argmin())

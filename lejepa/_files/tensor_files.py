@@ -37,7 +37,7 @@ def migrated(path: Path, record: dict[str, Any], migrations: Sequence[Migration]
             f"{path} has format {found}, and this version reads formats up to {newest}; "
             "upgrade lejepa-companion"
         )
-    for migrate in migrations[found - 1 :]:
+    for migrate in migrations[record["format_version"] - 1 :]:
         record = migrate(record)
     return record
 

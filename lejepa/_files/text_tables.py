@@ -18,11 +18,12 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from lejepa._files.cells import GROUPED, NUMBER, VECTOR, Cells
+from lejepa._files.cells import GROUPED, NUMBER, VECTOR, Cells, is_text
 from lejepa._files.formats import Source, TableOptions, reading
 from lejepa._files.layout import Row, decimal_mark, find_layout
 from lejepa._files.names import listed
@@ -181,10 +182,10 @@ def _separator(path: Path, data: bytes, quote: str | None, decimal: str | None) 
 
     def fit(separator: str) -> float:
         head = list(islice(_rows(path, start, separator, quote), 100))
-        rows = [row.cells for row in head[len(head) // 2 :][-12:]] or [[]]
+        rows = [row.cells for row in head[len(head) // 2 :][-8:]] or [[]]
         width = statistics.mode(map(len, rows))
         even = [row for row in rows if len(row) == width]
-        cells = [cell for row in even for cell in row[:200]]
+        cells = [cell for row in even for cell in row[:64]]
         numbers = [cell for cell in cells if _is_number_or_vector(cell)]
         if width < 2 or 2 * len(even) <= len(rows):
             return 1 if numbers and all(cell[0] in "[({" for cell in cells) else -1
@@ -211,7 +212,7 @@ def _table(
     expected: int | None,
     separator: str,
     rows: Callable[[], Iterator[Row]],
-    quick: Callable[[Row, int], Body | None],
+    quick: Callable[[Row, int, str], Body | None],
 ) -> Table:
     path = source.path
     if not (head := _head(rows())):
@@ -240,17 +241,17 @@ def _table(
 
     names = header.cells if header else [str(j + 1) for j in range(layout.width)]
     first = head[start]
-    lines, cells = quick(first, len(names)) or _any_rows(
+    sample = (cell for row in head[start:] for cell in row.cells)
+    decimal = options.decimal or decimal_mark(path, separator, sample)
+    lines, cells = quick(first, len(names), decimal) or _any_rows(
         path, (row for row in rows() if row.line >= first.line), layout.width, len(names)
     )
-    sample = (cell for row in head[start:] for cell in row.cells[:200])
-    decimal = options.decimal or decimal_mark(path, separator, sample)
     origin = Origin(source, np.asarray(lines), True, decimal, bool(options.decimal))
     return typed_table(origin, names, cells, notes)
 
 
 def _one_row_a_line(
-    data: bytes, separator: str, quote: str | None, first: Row, width: int
+    data: bytes, separator: str, quote: str | None, first: Row, width: int, decimal: str
 ) -> Body | None:
     """The rows from `first` on, or None unless each line is one row with as many fields."""
     begin = sum(map(len, islice(io.BytesIO(data), first.line - 1)))
@@ -258,30 +259,50 @@ def _one_row_a_line(
     quoted = quote is not None and data.find(b'"', begin) >= 0
     if first.fields < width or (quoted and f'{separator} "'.encode() in data):
         return None
-    names = [str(j) for j in range(first.fields)]
-    try:
-        columns = pyarrow.csv.read_csv(
-            pa.BufferReader(memoryview(data)[begin:end]),
-            pyarrow.csv.ReadOptions(
-                column_names=names, block_size=2**20 + 2**13 * min(width, 2**11)
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator, quote_char=quote or False, ignore_empty_lines=False
-            ),
-            pyarrow.csv.ConvertOptions(
-                check_utf8=False, column_types=dict.fromkeys(names, pa.string())
-            ),
-        ).columns
-    except pa.ArrowInvalid:
+    read = partial(_arrow_columns, memoryview(data)[begin:end], separator, quote, decimal)
+    # Whole numbers stay text for now, since they may be labels or ids such as 007.
+    texts = [pa.string()] * first.fields
+    types = [
+        pa.float64() if decimal in c and NUMBER.fullmatch(c) else texts[0] for c in first.cells
+    ]
+    if not (columns := read(types + texts[len(types) :]) or read(texts)):
         return None
-    empty = [pc.equal(pc.ascii_trim_whitespace(c), "") for c in (columns[0], *columns[width - 1 :])]
+    has_empty_rows = (
+        is_text(columns[0])
+        and is_text(columns[width - 1])
+        and ((_are_empty(columns[0]) & _are_empty(columns[width - 1])).any())
+    )
     if (
-        pc.any(pc.and_(*empty[:2])).as_py()
-        or not all(pc.all(trailing).as_py() for trailing in empty[2:])
+        has_empty_rows
+        or not all(is_text(extra) and _are_empty(extra).all() for extra in columns[width:])
         or (quoted and data.count(b"\n", begin, end) + 1 != len(columns[0]))
     ):
         return None
     return first.line + np.arange(len(columns[0])), columns[:width]
+
+
+def _arrow_columns(
+    text: memoryview, separator: str, quote: str | None, decimal: str, types: list[Any]
+) -> list[Cells] | None:
+    named = {str(j): kind for j, kind in enumerate(types)}
+    # Each block costs a little for every column, so wide tables take longer blocks.
+    block_size = 2**20 + 2**13 * min(len(types), 2**10)
+    with suppress(pa.ArrowInvalid):
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(text),
+            pyarrow.csv.ReadOptions(column_names=list(named), block_size=block_size),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, quote_char=quote or False, ignore_empty_lines=False
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=named, decimal_point=decimal, null_values=[], check_utf8=False
+            ),
+        ).columns
+    return None
+
+
+def _are_empty(cells: Cells) -> npt.NDArray[np.bool_]:
+    return np.asarray(pc.binary_length(pc.ascii_trim_whitespace(cells))) == 0
 
 
 def _any_rows(path: Path, rows: Iterator[Row], least: int, width: int) -> Body:
