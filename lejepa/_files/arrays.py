@@ -43,24 +43,32 @@ _MAX_VALUES_IN_MEMORY = 2**25
 
 
 def read_array(
-    source: str | Path, matching: Matching | None = None, targets: str | Path | None = None
+    source: str | Path,
+    matching: Matching | None = None,
+    targets: str | Path | None = None,
+    keep_bytes: bool = False,
 ) -> Tensor:
     """The array that `source` names, with two axes or more. A vector becomes one column.
 
-    If `targets` names columns of the same table, they are kept out of the features.
+    If `targets` names columns of the same table, they are kept out of the features. With
+    `keep_bytes`, an array of uint8, such as frames, is not widened to floats.
     """
     notes: list[str] = []
     leave_out = split_source(targets) if targets else None
-    x = _read(source, matching or Matching(), notes, targets=leave_out)
+    x = _read(source, matching or Matching(), notes, targets=leave_out, keep_bytes=keep_bytes)
     tell(notes)
     return x
 
 
-def read_matched(*sources: str | Path, matching: Matching | None = None) -> list[Tensor]:
+def read_matched(
+    *sources: str | Path, matching: Matching | None = None, keep_bytes: bool = False
+) -> list[Tensor]:
     """Arrays whose rows are paired, such as samples and those one step later."""
     notes: list[str] = []
     matching = matching or Matching()
-    arrays = [_read(source, matching, notes, shifted=True) for source in sources]
+    arrays = [
+        _read(source, matching, notes, shifted=True, keep_bytes=keep_bytes) for source in sources
+    ]
     require_same_rows(**dict(zip(map(str, sources), arrays, strict=True)))
     tell(notes)
     return arrays
@@ -150,7 +158,9 @@ def table_features(table: Table, matching: Matching, shifted: bool = False) -> T
     return as_features(str(table.origin.source.path), in_memory(matrix), is_finite=True)
 
 
-def as_features(name: str, stored: Stored, is_finite: bool = False) -> Tensor:
+def as_features(
+    name: str, stored: Stored, *, is_finite: bool = False, keep_bytes: bool = False
+) -> Tensor:
     """A stored array as finite floats with two axes or more, or a refusal that says `name`."""
     shape = stored.shape
     if stored.content != "pickled" and (not shape or 0 in shape):
@@ -160,8 +170,10 @@ def as_features(name: str, stored: Stored, is_finite: bool = False) -> Tensor:
             f"{name} has shape {shape}, past the limits of {MAX_FEATURES:,} values a row "
             f"and {MAX_VALUES:,} in all"
         )
-    x = _as_floats(name, stored.load())
-    if not is_finite:
+    array = stored.load()
+    is_kept = keep_bytes and str(array.dtype).endswith("uint8")
+    x = as_tensor(name, array, integers=True) if is_kept else _as_floats(name, array)
+    if not (is_finite or stored.content == "integers"):
         require_finite(name, x)
     return x[:, None] if x.ndim == 1 else x
 
@@ -178,6 +190,7 @@ def _read(
     notes: list[str],
     shifted: bool = False,
     targets: Source | None = None,
+    keep_bytes: bool = False,
 ) -> Tensor:
     found = split_source(source)
     if found.format.is_table:
@@ -189,7 +202,7 @@ def _read(
         return x
     arrays = open_container(found)
     stored, keys = contents.one_array(found, arrays, notes)
-    x = as_features(str(source), stored)
+    x = as_features(str(source), stored, keep_bytes=keep_bytes)
     key = next((key for key in arrays if arrays[key] is stored), None)
     order = matching.row_order(
         found, lambda: keys or contents.array_ids(arrays, len(x), key), shifted

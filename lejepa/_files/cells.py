@@ -33,8 +33,20 @@ def is_text(cells: Cells) -> bool:
     return pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
 
 
+def to_numpy(cells: Cells) -> npt.NDArray[Any]:
+    """Numbers, with NaN for nulls. Arrow's own way imports pandas, which is slow."""
+    if cells.null_count:
+        return np.asarray(cells)
+    return np.from_dlpack(cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells)
+
+
+def lengths(cells: Cells) -> npt.NDArray[Any]:
+    """The size of each text without the spaces around it."""
+    return to_numpy(pc.binary_length(pc.ascii_trim_whitespace(cells)))
+
+
 def matches(cells: Cells, pattern: str) -> npt.NDArray[np.bool_]:
-    return np.asarray(pc.match_substring_regex(cells, f"^(?:{pattern})$").fill_null(False))
+    return to_numpy(pc.match_substring_regex(cells, f"^(?:{pattern})$").cast(pa.uint8())) == 1
 
 
 def plain_numbers(cells: Cells, decimal: str) -> npt.NDArray[np.float64] | None:
@@ -43,7 +55,7 @@ def plain_numbers(cells: Cells, decimal: str) -> npt.NDArray[np.float64] | None:
         if decimal == ",":  # A point must then fail, since it may group thousands.
             cells = pc.replace_substring(pc.replace_substring(cells, ".", "?"), ",", ".")
         with suppress(pa.ArrowInvalid):
-            return np.asarray(cells.cast(pa.float64()))
+            return to_numpy(cells.cast(pa.float64()))
     return None
 
 
@@ -59,12 +71,12 @@ def spelt_numbers(cells: Cells, decimal: str, stated: bool) -> npt.NDArray[np.fl
         cells = pc.if_else(grouped, pc.replace_substring_regex(cells, group, ""), cells)
     valid = matches(cells, NUMBER.pattern.replace("[.,]", f"[{decimal}]"))
     cells = pc.if_else(valid, pc.replace_substring(cells, decimal, "."), None)
-    return np.asarray(cells.cast(pa.float64()))
+    return to_numpy(cells.cast(pa.float64()))
 
 
 def split_vectors(cells: Cells) -> Cells:
     """Printed vectors as lists of the texts of their values."""
     if "(" in (cells[0].as_py() or ""):
-        cells = pc.replace_substring_regex(cells, r"(?s)np\.\w+|^\w+|, *[a-z_]+=.*|[()]", "")
+        cells = pc.replace_substring_regex(cells, r"(?s)np\.\w+|^\w+|,\s*[a-z_]+=.*|[()]", "")
     cells = pc.replace_substring(pc.replace_substring(cells, ",", " "), ";", " ")
     return pc.ascii_split_whitespace(pc.utf8_trim(cells, "[]{} \n"))

@@ -114,7 +114,8 @@ def hdf5(source: Source) -> Container:
 
     path, found = source.path, {}
     with reading(path):
-        file = h5py.File(path)  # It stays open for as long as one of its datasets is in use.
+        # The file stays open while a dataset is in use. Its cache holds several chunks of frames.
+        file = h5py.File(path, rdcc_nbytes=2**26, rdcc_nslots=100_003)
         file.visititems_links(lambda key, _: found.update({key: file.get(key)}))
     if any("pandas_type" in item.attrs for item in found.values() if item is not None):
         raise ValueError(f"{path} is in pandas' own layout; save the table with to_parquet")

@@ -71,15 +71,21 @@ class Source:
 
     def read(self, *arguments: Any) -> Any:
         """What the format's reader gives for this source."""
-        try:
+        with needing_extra(self.path, self.format.extra):
             return pkgutil.resolve_name(f"{__package__}.{self.format.reader}")(self, *arguments)
-        except ModuleNotFoundError as error:
-            if self.format.extra is None:
-                raise
-            raise ValueError(
-                f"reading {self.path} needs {error.name}; "
-                f"run pip install 'lejepa-companion[{self.format.extra}]'"
-            ) from error
+
+
+@contextmanager
+def needing_extra(path: Path, extra: str | None) -> Iterator[None]:
+    """Name the extra that installs a library which is found to be missing."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if extra is None:
+            raise
+        raise ValueError(
+            f"{path} needs {error.name}; run pip install 'lejepa-companion[{extra}]'"
+        ) from error
 
 
 def split_source(source: str | Path) -> Source:

@@ -22,7 +22,6 @@ class Row(NamedTuple):
     line: int
     cells: list[str]
     fields: int
-    is_comment: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,36 +37,41 @@ class Layout:
     starts_with_names: bool | None
 
 
-def find_layout(head: list[Row]) -> Layout:
+def find_layout(head: list[Row], separator: str) -> Layout:
     body = [row.cells for row in head[len(head) // 2 :]]
     width = statistics.mode(map(len, body))
     columns = [[cells[j] for cells in body if j < len(cells) and cells[j]] for j in range(width)]
     numeric = list(map(_are_numeric, columns))
-    full, data = len(head), []
-    for i, row in enumerate(head):
-        if not row.is_comment and _is_data(row.cells, numeric):
-            data.append(i)
-            if len(row.cells) >= width:
-                full = i
-                break
-
     # R writes no name above its row names, which are text or whole numbers.
     has_row_names = not numeric[0] or all(map(WHOLE.fullmatch, columns[0]))
-    names = {
-        i: row._replace(cells=[""] * (width - len(row.cells)) + row.cells)
-        for i, row in enumerate(head[:full])
-        if i not in data
-        and (len(row.cells) >= width or (has_row_names and row.fields == width - 1))
-    }
+
+    names, data, comments = {}, [], 0
+    for i, row in enumerate(head):
+        is_data = _is_data(row.cells, numeric)
+        if i == comments and (text := _comment(row, separator)) and (numeric[0] or not is_data):
+            row, is_data, comments = text, False, comments + 1
+        if is_data:
+            data.append(i)
+            if len(row.cells) >= width:
+                break
+        elif len(row.cells) >= width or (has_row_names and row.fields == width - 1):
+            names[i] = padded(row, width)
     if not names:
         start = min(data, default=0)
-        return Layout(None, start, width, _are_names(head[start].cells, head[start + 1 :], numeric))
+        lacks_a_name = has_row_names and head[start].fields == width - 1
+        first = padded(head[start], width) if lacks_a_name else head[start]
+        return Layout(None, start, width, _are_names(first.cells, head[start + 1 :], numeric))
+
     # Group names above the header repeat themselves, and so do units below it.
-    at = max(names, key=lambda i: (names[i].is_comment and i, len(set(names[i].cells) - {""}), i))
-    start = next((i for i in range(at + 1, len(head)) if not head[i].is_comment), at + 1)
-    repeats = len(set(filter(None, names[at].cells))) < sum(map(bool, names[at].cells))
-    second_level = repeats and start < len(head) and _whole_above_decimals(head[start:], numeric)
+    at = max(names, key=lambda i: (len(set(names[i].cells) - {""}), i))
+    start, given = max(at + 1, comments), list(filter(None, names[at].cells))
+    second_level = len(set(given)) < len(given) and _whole_above_decimals(head[start:], numeric)
     return Layout(names[at], start, width, None if second_level else False)
+
+
+def padded(header: Row, width: int) -> Row:
+    """A header with the empty name of the row names put back."""
+    return header._replace(cells=[""] * (width - len(header.cells)) + header.cells)
 
 
 def decimal_mark(path: Path, separator: str, cells: Iterable[str]) -> str:
@@ -83,6 +87,14 @@ def decimal_mark(path: Path, separator: str, cells: Iterable[str]) -> str:
             f"--decimal '{mark}' for decimals, or --decimal '{other}' for thousands"
         )
     return mark
+
+
+def _comment(row: Row, separator: str) -> Row | None:
+    """The row without the mark that NumPy puts before each line of a header, if it has it."""
+    first, *others = row.cells
+    if first == "#" and separator == " ":
+        return Row(row.line, others, len(others))
+    return Row(row.line, [first[2:], *others], row.fields) if first.startswith("# ") else None
 
 
 def _is_numeric(cell: str) -> bool:
@@ -102,13 +114,16 @@ def _numeric_cells(cells: list[str], numeric: list[bool]) -> list[str]:
 def _is_data(cells: list[str], numeric: list[bool]) -> bool:
     if not any(numeric):
         return len(cells) >= len(numeric)
+    # A separator in an unquoted text has pushed this row's numbers along.
+    if len(cells) > len(numeric) and sum(map(_is_numeric, cells)) >= sum(numeric):
+        return True
     cells = _numeric_cells(cells, numeric)
     numbers = [cell for cell in cells if _is_numeric(cell)]
     return bool(numbers) and (2 * len(numbers) >= len(cells) or not all(map(str.isdigit, numbers)))
 
 
 def _whole_above_decimals(rows: list[Row], numeric: list[bool]) -> bool:
-    first, *rest = (_numeric_cells(row.cells, numeric) for row in rows)
+    first, *rest = [_numeric_cells(row.cells, numeric) for row in rows] or [[]]
     decimals = (NUMBER.fullmatch(c) and not WHOLE.fullmatch(c) for cells in rest for c in cells)
     return all(map(WHOLE.fullmatch, first)) and any(decimals)
 
@@ -136,7 +151,7 @@ def _are_names(first: list[str], below: list[Row], numeric: list[bool]) -> bool 
     values = np.array([row for row in rows if len(row) == len(names)])
     if len(values) < 3:
         return False
-    far = abs(names - np.median(values, 0)) > 10 * np.ptp(values, axis=0)
+    far = abs(names - np.median(values, 0)) > 3 * np.ptp(values, axis=0)
     regular = _is_regular(names) and not any(map(_is_regular, values))
     return None if regular or (len(names) > 1 and far.mean() > 0.5) else False
 

@@ -20,7 +20,7 @@ MADE_UP = re.compile(r"(V|X|Column ?)?\d+", re.I)
 
 def series(names: Sequence[str]) -> list[str | None]:
     """For each name, the series such as e0, e1, e2 that it belongs to."""
-    stems = [re.sub(r"\d+", "0", name) for name in names]
+    stems = [re.sub(r"^-?\d+([.,]\d+)?$|\d+", "0", name) for name in names]
     counts = Counter(stems)
     return [stem if "0" in stem and counts[stem] > 1 else None for stem in stems]
 

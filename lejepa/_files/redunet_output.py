@@ -18,7 +18,7 @@ import torch
 from lejepa._files.atomic import to_json, write_atomically
 from lejepa._files.folder import claim_folder, require_not_input, require_unfinished
 from lejepa._files.redunet_store import load_redunet, save_redunet
-from lejepa._files.writing import write_array
+from lejepa._files.writing import as_inert_text, write_array
 from lejepa._versions import provenance
 from lejepa.redunet._network import Network
 
@@ -89,11 +89,8 @@ def write_applied(out: Path, result: dict[str, Any], features: npt.NDArray[Any])
 
 
 def _label_column(labels: list[Any]) -> str:
-    """A one-column CSV. An apostrophe keeps a spreadsheet from running a label as a formula."""
     text = io.StringIO()
     table = csv.writer(text, lineterminator="\n")
     table.writerow(["prediction"])
-    for label in labels:
-        is_formula = isinstance(label, str) and label.lstrip().startswith(("=", "+", "-", "@"))
-        table.writerow([f"'{label}" if is_formula else label])
+    table.writerows([as_inert_text(label) if isinstance(label, str) else label] for label in labels)
     return text.getvalue()

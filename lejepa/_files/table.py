@@ -116,7 +116,7 @@ class Column:
         flat = spelling.split_vectors(self.cells) if spelling.is_text(self.cells) else self.cells
         shape = [rows]
         while isinstance(flat.type, _LISTS):
-            lengths = np.asarray(pc.list_value_length(flat).fill_null(0))
+            lengths = np.nan_to_num(spelling.to_numpy(pc.list_value_length(flat))).astype(int)
             usual = int(np.median(lengths))
             if (odd := (lengths != usual) | (lengths == 0)).any():
                 at = int(odd.argmax())
@@ -125,7 +125,7 @@ class Column:
             shape.append(usual)
             flat = pc.list_flatten(flat)
         if not spelling.is_text(flat):
-            return np.asarray(flat).reshape(shape)
+            return spelling.to_numpy(flat).reshape(shape)
         if (values := spelling.plain_numbers(flat, ".")) is None:
             if (cut := pc.index(flat, "...").as_py()) >= 0:
                 self._refuse(cut // shape[1], "the vector was printed with ... for some values")
@@ -194,9 +194,11 @@ def _typed(name: str, cells: Cells, origin: Origin) -> Column:
     elif spelling.is_text(cells):
         kind, values = _parsed(cells, origin)
     elif pa.types.is_floating(stored) or pa.types.is_integer(stored):
-        kind, values = (None, np.asarray(cells)) if stored == cells.type else ("vector", None)
+        kind, values = (
+            (None, spelling.to_numpy(cells)) if stored == cells.type else ("vector", None)
+        )
     elif pa.types.is_boolean(cells.type) or pa.types.is_decimal(cells.type):
-        kind, values = None, np.asarray(cells.cast(pa.float64()))
+        kind, values = None, spelling.to_numpy(cells.cast(pa.float64()))
     if kind is None:
         assert values is not None
         kind = "decimal" if _has_decimals(values[:32]) or _has_decimals(values) else "whole"
@@ -208,22 +210,22 @@ def _parsed(cells: Cells, origin: Origin) -> tuple[Kind | None, Values | None]:
     if (values := spelling.plain_numbers(cells, origin.decimal)) is not None:
         return None, values
     cells = pc.utf8_trim_whitespace(cells)
-    filled = cells.filter(pc.not_equal(cells, ""))
+    filled = np.flatnonzero(spelling.lengths(cells) > 0)
     if not len(filled):
         return "empty", None
-    sample = filled.take(np.arange(0, len(filled), len(filled) // 16 + 1)).to_pylist()
+    sample = [cells[int(row)].as_py() for row in filled[:: len(filled) // 16 + 1]]
     if 2 * sum(bool(spelling.VECTOR.match(cell)) for cell in sample) > len(sample):
         return "vector", None
     with suppress(pa.ArrowInvalid):
         if sample[0].lower() in ("true", "false"):
-            return None, np.asarray(cells.cast(pa.bool_()).cast(pa.float64()))
-    meant = spelling.matches(filled, spelling.MEANT_AS_NUMBER.pattern)
+            return None, spelling.to_numpy(cells.cast(pa.bool_()).cast(pa.float64()))
+    meant = spelling.matches(cells, spelling.MEANT_AS_NUMBER.pattern)
     if not meant.any():
         return "text", None
     values = spelling.spelt_numbers(cells, origin.decimal, origin.decimal_is_stated)
     numbers = max(meant.sum(), np.isfinite(values).sum())
     # One text repeated among decimals, such as "?", marks the missing values of a number column.
-    gaps = _has_decimals(values) and len(filled.filter(~meant).unique()) == 1
+    gaps = _has_decimals(values) and len(cells.take(filled[~meant[filled]]).unique()) == 1
     return None if 2 * numbers > len(filled) or gaps else "text", values
 
 

@@ -18,14 +18,12 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-import numpy.typing as npt
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
-from lejepa._files.cells import GROUPED, NUMBER, VECTOR, Cells, is_text
+from lejepa._files.cells import GROUPED, NUMBER, VECTOR, Cells, is_text, lengths
 from lejepa._files.formats import Source, TableOptions, reading
-from lejepa._files.layout import Row, decimal_mark, find_layout
+from lejepa._files.layout import Row, decimal_mark, find_layout, padded
 from lejepa._files.names import listed
 from lejepa._files.table import Origin, Table, typed_table
 from lejepa._files.word_vectors import word_vectors
@@ -52,7 +50,7 @@ def text(source: Source, options: TableOptions, expected: int | None) -> Table:
         return words
 
     def read(quote: str | None) -> Table:
-        separator = options.separator or _separator(source.path, data, quote, options.decimal)
+        separator = options.separator or _separator(data, quote, options.decimal)
         rows = partial(_rows, source.path, data, separator, quote)
         quick = partial(_one_row_a_line, data, separator, quote)
         return _table(source, options, expected, separator, rows, quick)
@@ -126,14 +124,15 @@ def _row(line: int, fields: list[str]) -> Row:
     return Row(line, cells, len(fields))
 
 
+def _records(data: bytes, separator: str, quote: str | None) -> Any:
+    csv.field_size_limit(MAX_BYTES - 1)
+    lines = map(bytes.decode, io.BytesIO(data))
+    return csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True)
+
+
 def _rows(path: Path, data: bytes, separator: str, quote: str | None) -> Iterator[Row]:
     """The rows that are not empty."""
-    csv.field_size_limit(MAX_BYTES - 1)
-    lines: Iterable[str] = map(bytes.decode, io.BytesIO(data))
-    if separator == " ":
-        lines = (line.replace("\t", " ") for line in lines)
-    reader = csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True)
-    line = 1
+    line, reader = 1, _records(data, separator, quote)
     for fields in reader:
         if reader.line_num > line and _holds_rows(fields, separator):
             raise _StrayQuoteError(
@@ -163,13 +162,9 @@ def _count(pattern: re.Pattern[str], cells: Iterable[str]) -> int:
 
 
 def _head(rows: Iterator[Row]) -> list[Row]:
-    """A hundred rows, or fewer if they are long. NumPy's comment mark is taken off."""
+    """A hundred rows, or fewer if they are long."""
     head, size = [], 0
     for row in islice(rows, 100):
-        first, *others = row.cells
-        if first.startswith("# ") or (first == "#" and others):
-            uncommented = [first[2:], *others] if first[2:] else others
-            row = Row(row.line, uncommented, len(uncommented), is_comment=True)
         head.append(row)
         size += min(sum(map(len, row.cells)), 2000)
         if size >= 20_000:
@@ -177,11 +172,12 @@ def _head(rows: Iterator[Row]) -> list[Row]:
     return head
 
 
-def _separator(path: Path, data: bytes, quote: str | None, decimal: str | None) -> str:
+def _separator(data: bytes, quote: str | None, decimal: str | None) -> str:
     """The separator that splits the rows evenly, and leaves most of their text in numbers."""
 
     def fit(separator: str) -> float:
-        head = list(islice(_rows(path, start, separator, quote), 100))
+        records = islice(_records(start, separator, quote), 100)
+        head = [row for fields in records if (row := _row(0, fields)).cells]
         rows = [row.cells for row in head[len(head) // 2 :][-8:]] or [[]]
         width = statistics.mode(map(len, rows))
         even = [row for row in rows if len(row) == width]
@@ -219,7 +215,7 @@ def _table(
         raise ValueError(f"{path} is empty")
     if max(row.fields for row in head) > MAX_COLUMNS:
         raise ValueError(f"{path} has more than the limit of {MAX_COLUMNS:,} columns; use .npy")
-    layout = find_layout(head)
+    layout = find_layout(head, separator)
     header, start, are_names = layout.header, layout.start, layout.starts_with_names
     if options.header is not None and (header is None or are_names is None):
         are_names = options.header if expected is None else are_names or None
@@ -232,7 +228,7 @@ def _table(
         )
     notes = []
     if are_names:
-        header, start = head[start], start + 1
+        header, start = padded(head[start], layout.width), start + 1
         notes.append(f"{path}: read line {header.line} as the header")
     if start == len(head):
         raise ValueError(f"{path} has no rows of data")
@@ -270,11 +266,11 @@ def _one_row_a_line(
     has_empty_rows = (
         is_text(columns[0])
         and is_text(columns[width - 1])
-        and ((_are_empty(columns[0]) & _are_empty(columns[width - 1])).any())
+        and (not (lengths(columns[0]) + lengths(columns[width - 1])).all())
     )
     if (
         has_empty_rows
-        or not all(is_text(extra) and _are_empty(extra).all() for extra in columns[width:])
+        or not all(is_text(extra) and not lengths(extra).any() for extra in columns[width:])
         or (quoted and data.count(b"\n", begin, end) + 1 != len(columns[0]))
     ):
         return None
@@ -299,10 +295,6 @@ def _arrow_columns(
             ),
         ).columns
     return None
-
-
-def _are_empty(cells: Cells) -> npt.NDArray[np.bool_]:
-    return np.asarray(pc.binary_length(pc.ascii_trim_whitespace(cells))) == 0
 
 
 def _any_rows(path: Path, rows: Iterator[Row], least: int, width: int) -> Body:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from lejepa._files.formats import Source
+from lejepa._files.names import INDEX, LABEL
 from lejepa._files.table import Origin, Table, typed_table
 
 _DECIMAL = re.compile(rb"-?\d+\.\d+([eE][-+]?\d+)?")
@@ -27,13 +28,9 @@ def word_vectors(source: Source, data: bytes) -> Table | None:
     head = list(islice(lines, 20))
     if not head or not all(line.count(b" ") > 1 and _LINE.fullmatch(line) for line in head):
         return None
-    words = sum(
-        bool(re.fullmatch(rb'[^\s"#,;]*[^\s\d",;.][^\s",;]*', line.split()[0])) for line in head
-    )
-    numbers = sum(bool(re.match(rb"-?[\d.]+([eE][-+]?\d+)? ", line)) for line in head)
     width = statistics.mode(line.rstrip().count(b" ") for line in head)
     has_counts = counts and int(counts[2]) == width
-    if not has_counts and (counts or 2 * (words - numbers) <= len(head) or _numbers_columns(head)):
+    if not has_counts and (counts or not _start_with_words(head)):
         return None
 
     places, tokens, vectors = [], [], []
@@ -54,6 +51,10 @@ def word_vectors(source: Source, data: bytes) -> Table | None:
     return typed_table(Origin(source, np.array(places), True), ["word", "vector"], cells, [])
 
 
-def _numbers_columns(head: list[bytes]) -> bool:
-    """Whether the first line may be a header such as `id 0 1 2`."""
-    return b"." not in head[0].partition(b" ")[2]
+def _start_with_words(head: list[bytes]) -> bool:
+    """Whether most lines start with an unquoted word, and the first is no header like `id 0 1`."""
+    tokens = [line.decode().partition(" ")[0] for line in head]
+    words = [token for token in tokens if not re.search(r'^$|^[-+\d.eE]+$|[",;|]', token)]
+    is_named = INDEX.fullmatch(tokens[0]) or LABEL.fullmatch(tokens[0].strip('"'))
+    has_decimals = b"." in head[0].partition(b" ")[2]
+    return 2 * len(words) > len(tokens) and has_decimals and not is_named

@@ -24,7 +24,7 @@ def test_what_is_written_reads_back(tmp_path, suffix, dtype):
     x = (X.double() / 3).to(dtype)
     write_array(tmp_path / f"h{suffix}", x)
     back = read_array(tmp_path / f"h{suffix}").to(dtype)
-    torch.testing.assert_close(back, x, rtol=1e-13, atol=0)
+    torch.testing.assert_close(back, x, rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("dtype", ["u1", ">i2", "i8", "?", ">f4", "g"])
@@ -78,7 +78,7 @@ def test_mismatched_rows_name_the_files(tmp_path):
             read()
 
 
-@pytest.mark.parametrize("suffix", WRITTEN_SUFFIXES[:5])
+@pytest.mark.parametrize("suffix", WRITTEN_SUFFIXES[:8])
 @pytest.mark.parametrize("kept", [0, 0.05, 0.9])
 def test_a_truncated_file_is_named(tmp_path, suffix, kept):
     path = tmp_path / f"cut{suffix}"

@@ -6,6 +6,8 @@ import pytest
 
 from lejepa._files import text_tables
 from lejepa._files.arrays import read_array, read_labels, read_matched
+from lejepa._files.formats import TableOptions
+from lejepa._files.matching import Matching
 
 X = np.random.default_rng(0).normal(size=(12, 3)).round(5)
 PIXELS = np.random.default_rng(1).integers(0, 256, (12, 9))
@@ -71,6 +73,13 @@ SAME_AS_CLEAN = {
     "title above pandas": ("Embeddings\n" + FRAME.to_csv(index=False), "line 2 as the header"),
     "id in capitals": (NAMED.assign(Sample_ID=CLASSES).to_csv(index=False), "'Sample_ID'"),
     "label of any name": (NAMED.assign(digit=CLASSES).to_csv(index=False), "'digit' (beside"),
+    "text that starts as a comment": (NAMED.set_axis(["# 1"] * 12).to_csv(header=False), "(text)"),
+    "text of several lines": (NAMED.assign(c="a,\n1,\nb").to_csv(index=False), "'c' (text)"),
+    "group names": (",x,x,x\n" + NAMED.to_csv(), "above the table (line 1)"),
+    "names that only end like an index": (
+        pd.DataFrame(X, columns=["x", "body_mass_index", "dist_to_target"]).to_csv(index=False),
+        None,
+    ),
     "text with separators": (NAMED.assign(c="a; b, 1").to_csv(index=False), "'c' (text)"),
 }
 
@@ -127,6 +136,17 @@ REFUSED = {
     "header or sample": (pd.DataFrame(PIXELS[:, :3]).to_csv(index=False), "line 1 may be a header"),
     "some of pandas' columns": (with_line(BARE, 1, "0,2,5"), "line 1 may be a header"),
     "total": (NAMED.to_csv() + "Total,1.5,2.5,3.5\n", "line 14"),
+    "a value lost beside a label": (
+        with_line(NAMED.assign(label=CLASSES).to_csv(index=False), 4, "0.5,1.5,2"),
+        "line 4 ends after value 3",
+    ),
+    "total without a title": (savetxt(np.vstack([X, X.sum(0)])), "line 13 is a summary"),
+    "units": (with_line(NAMED.to_csv(index=False), 2, "m,m,s"), "line 2, column 'e0': 'm'"),
+    "measured time": (pd.DataFrame(X, columns=["x", "y", "time"]).to_csv(), "csv:x..time to keep"),
+    "stray quotes beside sound ones": (
+        'a,b\n"x, y",0.5\n"open,1.5\nz,2.5\nclose",3.5\nw,4.5\n',
+        "quote mark in line 3 joins the rows up to line 5",
+    ),
     "empty": ("\n\n", "is empty"),
     "header alone": ("a,b,c\n", "no rows of data"),
     "UTF-16": (BARE.encode("utf-16"), "not UTF-8"),
@@ -139,6 +159,81 @@ def test_a_bad_or_ambiguous_table_is_refused_with_the_place(saved, capsys, text,
         read_array(saved(text))
     assert cause in str(refusal.value)
     assert capsys.readouterr().err == ""
+
+
+@pytest.mark.parametrize("rows", [(0, 5), (3, 4), (120, 200), (230, None)])
+@pytest.mark.parametrize("position", [0, 1, 3])
+def test_stray_quote_marks_lose_no_rows(saved, rows, position):
+    texts = [f"sentence {row}" for row in range(240)]
+    texts[rows[0]] = '"Hello there, he said'
+    texts[rows[1] or 0] += '"' * bool(rows[1])
+    frame = pd.DataFrame(np.tile(X, (20, 1))).add_prefix("e")
+    frame.insert(position, "text", texts)
+    text = frame.to_csv(sep="\t", index=False, quoting=3)
+    np.testing.assert_array_equal(read_array(saved(text)), np.tile(X, (20, 1)))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [400.5, 450.5, 750.5],
+        [0.0, 1.0, 2.0],
+        [2, 0, 1],
+        [-0.5, 0.0, 0.5],
+        pd.MultiIndex.from_tuples([("a", 0), ("a", 1), ("b", 0)]),
+    ],
+)
+def test_a_header_of_numbers_is_asked_about(cli, saved, names):
+    path = saved(pd.DataFrame(X, columns=names).to_csv(index=False))
+    assert "pass --header or --no-header" in cli("diagnose", path).refusal()
+    np.testing.assert_array_equal(read_array(path, Matching(options=TableOptions(header=True))), X)
+    assert len(read_array(path, Matching(options=TableOptions(header=False)))) == 13
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        (BARE.encode("utf-16"), ["--encoding", "utf-16"], X),
+        (BARE.replace(",", ":"), ["--separator", ":"], X),
+        (BARE.replace(",", "\t"), ["--separator", "tab"], X),
+        (NAMED.to_csv(index=False), ["--header"], X),
+        (
+            "a\tb\n1,234\t7\n2,500\t900\n1,100\t450\n",
+            ["--decimal", "."],
+            [[1234, 7], [2500, 900], [1100, 450]],
+        ),
+        (
+            "a;b\n1.234;7.100\n2.500;9.000\n1.100;8.500\n",
+            ["--decimal", ","],
+            [[1234, 7100], [2500, 9000], [1100, 8500]],
+        ),
+        ("1,5\n2,25\n7,5\n", ["--decimal", ","], [[1.5], [2.25], [7.5]]),
+    ],
+)
+def test_options_settle_what_the_data_do_not(cli, saved, text, options, expected):
+    np.save("h.npy", np.array(expected, float))
+    found = cli("compare", saved(text), "h.npy", "--metric", "hsic", "--json", *options).json()
+    assert (
+        found["scores"]
+        == cli("compare", "h.npy", "h.npy", "--metric", "hsic", "--json").json()["scores"]
+    )
+
+
+@pytest.mark.parametrize("option", [("--encoding", "zip"), ("--separator", ";;")])
+def test_an_option_that_makes_no_sense_is_refused(cli, saved, option):
+    assert option[0] in cli("diagnose", saved(BARE), *option).refusal()
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [
+        ["007", "7", "07"],
+        ["12345678901234567890123", "12345678901234567890124", "5"],
+        ["A", "a", "True"],
+    ],
+)
+def test_labels_are_kept_as_typed(saved, classes):
+    assert read_labels(saved("\n".join(["label", *classes * 9])), 27).tolist() == classes * 9
 
 
 def test_columns_can_be_chosen_by_name_or_position(saved):
@@ -186,6 +281,8 @@ def test_labels_come_from_the_table_of_features(saved):
         ("\n".join(["label", *ANIMALS]), 13, "12 labels for 13"),
         (NAMED.to_csv(), 12, "COLUMN, one of"),
         ("id,label\n1,cat\n2,\n3,dog\n4,cat\n", 4, "line 3 has no label"),
+        ("label\n" + "cat\ndog\n" * 5 + "Cat.\n", 11, "line 12, .* may be a slip for 'cat'"),
+        ("".join(f"{row} cat\n" for row in range(30)), 30, "pass --separator"),
         ("0.5\n1.5\n", 2, "line 1, .* 0.5 is not a class"),
     ],
 )

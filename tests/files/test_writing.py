@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 import torch
 
-from lejepa._files.arrays import write_array
 from lejepa._files.atomic import WriteError, atomic_path, write_atomically
+from lejepa._files.writing import write_array
 
 KILLED = """
 import os, pathlib, signal, sys
@@ -49,11 +49,13 @@ def test_of_two_writers_of_one_file_the_earlier_is_told(tmp_path):
     assert (tmp_path / "a").read_text() == "later"
 
 
-@pytest.mark.parametrize("suffix", [".npy", ".npz", ".pt", ".safetensors", ".csv"])
+@pytest.mark.parametrize(
+    "suffix", [".npy", ".npz", ".pt", ".safetensors", ".csv", ".h5", ".parquet"]
+)
 def test_a_failed_write_names_one_file_and_the_cause(tmp_path, suffix):
     path = tmp_path / f"h{suffix}"
     with pytest.raises(WriteError) as caught, files_limited_to(8192), atomic_path(tmp_path / "b"):
-        write_array(path, torch.ones(50_000, 2))
+        write_array(path, torch.rand(50_000, 2))
     assert str(caught.value).startswith(f"cannot write {path}: File too large")
     assert not list(tmp_path.iterdir())
 

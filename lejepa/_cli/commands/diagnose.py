@@ -13,6 +13,10 @@ from lejepa._files.formats import TableOptions
 @with_table_options
 def diagnose(
     file: Annotated[str, typer.Argument(help="Embeddings, as FILE or FILE:KEY.")],
+    sample_axis: Annotated[
+        int | None,
+        typer.Option(help="The axis that holds the independent samples. [default: second to last]"),
+    ] = None,
     report: ReportOption = None,
     overwrite: OverwriteOption = False,
     json: JsonOption = False,
@@ -34,7 +38,7 @@ def diagnose(
     h = read_array(file, Matching(options=tables))
     with progress_bar("diagnosing") as progress:
         try:
-            result = diagnosis.diagnose(h, progress=progress)
+            result = diagnosis.diagnose(h, sample_axis=sample_axis, progress=progress)
         except ValueError as error:
             raise ValueError(f"{file}: {error}") from error
     if json:
