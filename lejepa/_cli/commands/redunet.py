@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -89,7 +90,7 @@ def _build(
     from lejepa._files.redunet_output import result_record, write_built
     from lejepa._reports.redunet_text import built_summary
     from lejepa.redunet._estimators import NETWORKS
-    from lejepa.redunet._evaluation import evaluate, hold_out
+    from lejepa.redunet._evaluation import Result, evaluate, hold_out
 
     network = NETWORKS[config["model"]](eps2=config["eps2"])
     if config["layers"] is not None:
@@ -109,17 +110,8 @@ def _build(
     with progress_bar("scoring") as progress:
         held_out = evaluate(network, train, test, progress) if len(test.y) else None
 
-    result = result_record({"x": x, "y": y} | config | network.get_params()) | {
-        "classes": network.classes_,
-        "training_rows": len(train.y),
-        "held_out_rows": len(test.y),
-        "n_layers": network.n_layers_,
-        "n_bytes": network.n_bytes_,
-        "objective": network.objective_,
-        "accuracy": held_out.accuracy[-1] if held_out else None,
-        "depths": held_out.depths if held_out else [],
-        "accuracy_by_depth": held_out.accuracy if held_out else [],
-    }
+    result = result_record({"x": x, "y": y} | config | network.get_params())
+    result |= asdict(Result.of(network, train, test, held_out))
     summary = built_summary(network, result)
     if out:
         from lejepa._reports.redunet import redunet_page
