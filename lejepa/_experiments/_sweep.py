@@ -17,7 +17,7 @@ import torch.distributed as dist
 from threadpoolctl import threadpool_limits
 
 from lejepa._experiments._definition import Cell, Experiment
-from lejepa._versions import library_versions
+from lejepa._versions import library_versions, source_fingerprint
 
 # "measurements", "failure" (None, or why the run diverged) and "cpu_seconds".
 Outcome: TypeAlias = dict[str, Any]
@@ -31,7 +31,12 @@ def load(name: str) -> Experiment:
 
 def conditions(name: str, device: str) -> dict[str, Any]:
     """What decides a cell's outcome, besides its own settings."""
-    return {"experiment": name, "device": torch.device(device).type, "versions": library_versions()}
+    return {
+        "experiment": name,
+        "device": torch.device(device).type,
+        "versions": library_versions(),
+        "source": source_fingerprint(),
+    }
 
 
 def select(cells: Sequence[Cell[Any]], filters: Sequence[str]) -> list[int]:
@@ -124,7 +129,7 @@ def _take_cells(name: str, cells: Sequence[Cell[Any]], device: str) -> None:
     store = _store()
     fingerprint, pending = json.loads(store.get("work"))
     if fingerprint != _fingerprint(name, cells, device):
-        raise ValueError(f"rank {dist.get_rank()} has other options or versions than rank 0")
+        raise ValueError(f"rank {dist.get_rank()} has other options, code or versions than rank 0")
     while (ticket := store.add("taken", 1)) <= len(pending):
         index = pending[ticket - 1]
         store.queue_push("outcomes", json.dumps(_run(name, index, cells[index], device)))

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from lejepa._experiments._definition import Cell
+from lejepa._experiments._definition import Cell, Size
 from lejepa._experiments._sweep import Outcome, conditions
 from lejepa._files.atomic import to_json, write_atomically
+from lejepa._files.tensor_files import migrated
 
 FORMAT_VERSION = 1
+_CONFIGURATION = "configuration.json"
 
 
 class SweepStore:
@@ -31,13 +33,19 @@ class SweepStore:
 
     def begin(self, overwrite: bool) -> None:
         """Write the configuration, unless the folder holds something else."""
-        path = self.folder / "configuration.json"
+        path = self.folder / _CONFIGURATION
         if path.exists() and path.read_bytes() == self._configuration.encode():
             return
         if any(self.folder.glob("[!.]*")) and not overwrite:
-            found = "a sweep of another configuration" if path.exists() else "other files"
+            if not path.exists():
+                raise FileExistsError(
+                    f"{self.folder} holds other files; choose another --out, or pass --overwrite"
+                )
+            stored, wanted = _configuration(self.folder), json.loads(self._configuration)
+            changed = next((key for key in wanted if stored.get(key) != wanted[key]), "cells")
             raise FileExistsError(
-                f"{self.folder} holds {found}; choose another --out, or pass --overwrite"
+                f"{self.folder} holds a sweep of another configuration ({changed!r} differs); "
+                "choose another --out, pass --stored to show it, or --overwrite to run anew"
             )
         write_atomically(path, self._configuration)
 
@@ -46,11 +54,35 @@ class SweepStore:
 
     def finished(self) -> dict[int, Outcome]:
         """The stored outcomes, by the position of their cell."""
-        paths = {index: self.folder / file for index, file in enumerate(self._files)}
-        return {index: _read(path) for index, path in paths.items() if path.exists()}
+        return _outcomes(self.folder, self._files)
 
     def _identity(self, index: int) -> dict[str, Any]:
         return self._shared | {"settings": self._cells[index].settings}
+
+
+def stored_sweep(folder: Path, name: str) -> tuple[Size, list[Cell[Any]], dict[int, Outcome]]:
+    """The size, cells and finished outcomes in a folder, whichever code or version ran them."""
+    stored = _configuration(folder)
+    if stored["experiment"] != name:
+        raise ValueError(f"{folder} holds the experiment {stored['experiment']}, not {name}")
+    if not (outcomes := _outcomes(folder, [cell["file"] for cell in stored["cells"]])):
+        raise ValueError(f"{folder} holds no finished cell")
+    return stored["size"], [Cell(c["labels"], c["settings"]) for c in stored["cells"]], outcomes
+
+
+def _configuration(folder: Path) -> dict[str, Any]:
+    path = folder / _CONFIGURATION
+    try:
+        stored = json.loads(path.read_bytes())
+        if {"experiment", "size", "cells"} <= stored.keys():
+            return migrated(path, stored, ())
+    except (json.JSONDecodeError, UnicodeError, AttributeError):
+        pass
+    raise ValueError(f"{path} is not that of a sweep; choose another --out, or pass --overwrite")
+
+
+def _outcomes(folder: Path, files: Sequence[str]) -> dict[int, Outcome]:
+    return {i: _read(folder / file) for i, file in enumerate(files) if (folder / file).exists()}
 
 
 def _digest(identity: dict[str, Any]) -> str:

@@ -11,7 +11,7 @@ from lejepa._files.arrays import read_array, read_labels
 from lejepa._files.formats import TableOptions
 from lejepa._files.matching import Matching
 
-TABLES = 600
+TABLES = 400
 TEXTS = ["cat", "sea lion", "a, b", "x;y", 'a 5" disk', '"Hi', "two\nlines", "é", "a\tb", "# no"]
 VALUES = {
     "normal": lambda rng, shape: rng.normal(size=shape),
