@@ -1,3 +1,6 @@
+import LeJEPA.Theorems.Integral
+import LeJEPA.Theorems.Networks
+import LeJEPA.Theorems.SIGReg
 import LeJEPA.Theorems
 import LeJEPA.Theorems.Actions
 import LeJEPA.Theorems.Dirichlet

@@ -135,4 +135,14 @@ theorem hasAffineEigenfunction_iff (hκ : 0 < κ) :
     rw [eigen_iff hX (by grind only) hg, stein g g' hg, ← mul_assoc]
     rw [div_mul_cancel (ne_of_gt hv)]
 
+omit hX in
+theorem IsStdGaussian.hasGaussianMoments {n : Nat} {w : Ω → Vec K n}
+    (hw : IsStdGaussian P w) (i : Fin n) : HasGaussianMoments P (w · i) 0 1 := by
+  refine (stein_iff_hasGaussianMoments fun k => hw.memL2 ((IsPolynomial.coord i).pow k)).mp ?_
+  intro g g' hg
+  have chain := HasPartial.comp (T := fun (x : Vec K n) _ => x i) (k := i) (a := 1) hg fun j => by
+    rw [Subsingleton.elim j 0, kronecker_self, one_mul, ← kronecker_self i]
+    exact .coord i
+  simpa only [sub_zero, one_mul] using hw.stein chain
+
 end LeJEPA

@@ -12,16 +12,7 @@ the hypotheses of Theorem 4.
 
 namespace LeJEPA
 
-variable {K Ω : Type} [OrderedField K] {n : Nat}
-
-theorem IsStdGaussian.hasGaussianMoments {P : Expectation K Ω} {w : Ω → Vec K n}
-    (hw : IsStdGaussian P w) (i : Fin n) : HasGaussianMoments P (w · i) 0 1 := by
-  refine (stein_iff_hasGaussianMoments fun k => hw.memL2 ((IsPolynomial.coord i).pow k)).mp ?_
-  intro g g' hg
-  have chain := HasPartial.comp (T := fun (x : Vec K n) _ => x i) (k := i) (a := 1) hg fun j => by
-    rw [Subsingleton.elim j 0, kronecker_self, one_mul, ← kronecker_self i]
-    exact .coord i
-  simpa only [sub_zero, one_mul] using hw.stein chain
+variable {K : Type} [OrderedField K] {n : Nat}
 
 /-- The fair coin with the values `1` and `-1`. -/
 def coin (K : Type) [OrderedField K] : Expectation K K where

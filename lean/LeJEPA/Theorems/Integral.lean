@@ -1,0 +1,95 @@
+import LeJEPA.Integral.Slices
+import LeJEPA.Theorems
+
+/-!
+# The Gaussian integral, and Theorem 2
+
+The terms are defined in `LeJEPA.Definitions.Analysis` and `LeJEPA.Definitions.Integral`.
+-/
+
+namespace LeJEPA
+
+variable {K Ω : Type} [OrderedField K] [Complete K] {m n : Nat} {P : Expectation K Ω}
+  {f f' g : Vec K n → K}
+
+/-! ### The series define the usual functions -/
+
+example : exp (0 : K) = 1 ∧ HasDerivative (exp (K := K)) exp := ⟨exp_zero, hasDerivative_exp⟩
+example : sin (0 : K) = 0 ∧ HasDerivative (sin (K := K)) cos := ⟨series_zero _, hasDerivative_sin⟩
+example : cos (0 : K) = 1 ∧ HasDerivative (cos (K := K)) fun x => -sin x :=
+  ⟨series_zero _, hasDerivative_cos⟩
+example (k : Nat) : (factorial 0 : K) = 1 ∧ (factorial (k + 1) : K) = (k + 1 : Nat) * factorial k :=
+  ⟨rfl, rfl⟩
+example (x y : Vec K n) : ⟪x, y⟫ = ∑ i, x i * y i := rfl
+
+/-! ### The integral -/
+
+/-- The polynomials are pseudo-Lipschitz, and so are sums, products and compositions. -/
+theorem pseudoLipschitz_closed (hf : IsPseudoLipschitz f) (hg : IsPseudoLipschitz g) :
+    (∀ p : Vec K n → K, IsPolynomial p → IsPseudoLipschitz p) ∧
+      (IsPseudoLipschitz fun x => f x + g x) ∧ (IsPseudoLipschitz fun x => f x * g x) ∧
+      ∀ T : Vec K m → Vec K n, IsPseudoLipschitzMap T → IsPseudoLipschitz fun x => f (T x) :=
+  ⟨fun _ hp => hp.isPseudoLipschitz, hf.add hg, hf.mul hg, fun _ => hf.comp⟩
+
+/-- **The integral exists**, for every pseudo-Lipschitz function in every dimension. -/
+theorem integral_converges (hf : IsPseudoLipschitz f) :
+    HasLimit (fun N => riemannMean N f) (∫γ x, f x) :=
+  hasLimit_iff.mpr hf.tendsto_riemannMean
+
+/-- It is an expectation, and so is linear and normalised. We call it `gaussian K n`. -/
+theorem integral_is_expectation :
+    (gaussian K n).expect = gaussianIntegral ∧ (gaussian K n).Integrable = IsPseudoLipschitz ∧
+      (gaussian K n).MemL2 = IsPseudoLipschitz :=
+  ⟨rfl, rfl, rfl⟩
+
+/-- It is monotone. -/
+theorem integral_monotone (hf : IsPseudoLipschitz f) (hg : IsPseudoLipschitz g)
+    (h : ∀ x, f x ≤ g x) : ∫γ x, f x ≤ ∫γ x, g x :=
+  hasFiniteMoments_gaussian.expect_le hf hg h
+
+/-- **Stein's identity.** -/
+theorem integral_stein {i : Fin n} (hd : HasPartialDerivative i f f') (hf : IsPseudoLipschitz f)
+    (hf' : IsPseudoLipschitz f') : ∫γ x, x i * f x = ∫γ x, f' x :=
+  hd.integral_coord_mul hf hf'
+
+/-- In particular it holds for polynomials, which is all that `LeJEPA.Theorems` asks. -/
+theorem integral_isStdGaussian : IsStdGaussian (gaussian K n) fun x => x := isStdGaussian_gaussian
+
+/-- **The polynomials are dense** among the pseudo-Lipschitz functions, in mean square. -/
+theorem polynomials_dense (hf : IsPseudoLipschitz f) {ε : K} (hε : 0 < ε) :
+    ∃ p, IsPolynomial p ∧ ∫γ x, (p x - f x) ^ 2 ≤ ε :=
+  hf.exists_polynomial_near hε
+
+/-- **The moments determine the law.** -/
+theorem moments_determine_law {X : Ω → Vec K n} (hX : HasFiniteMoments P X)
+    (h : ∀ p, IsPolynomial p → 𝔼 ω ∼ P, p (X ω) = ∫γ x, p x) : HasGaussianLaw P X :=
+  hX.hasGaussianLaw_of_moments h
+
+/-- So Stein's identity for polynomials, the sense of "Gaussian" in `LeJEPA.Theorems`, is the usual
+sense. -/
+theorem stein_iff_law {X : Ω → Vec K n} (hX : HasFiniteMoments P X) :
+    IsStdGaussian P X ↔ HasGaussianLaw P X :=
+  ⟨fun h => hX.hasGaussianLaw h.isGaussianPair, hX.isStdGaussian⟩
+
+/-! ### Theorem 2 -/
+
+/-- **Theorem 2.** For a stationary diffusion with constant diffusivity and finite moments, the
+generator has an affine eigenfunction iff the law is `N(μ, σ²)`. -/
+theorem theorem2_law {X : Ω → K} (hX : HasFiniteMoments P fun ω (_ : Fin 1) => X ω) {κ : K}
+    (hκ : 0 < κ) : HasAffineEigenfunction P X κ ↔
+      ∃ μ σ, 0 < σ ∧ HasGaussianLaw P fun ω (_ : Fin 1) => (X ω - μ) / σ :=
+  (theorem2 (fun k => hX _ ((IsPseudoLipschitz.coord 0).pow k)) hκ).trans
+    (exists_hasGaussianMoments_iff hX)
+
+/-- Both sides of Theorem 2 hold for a Gaussian. Both fail for a coin, by `theorem2_example`. Each
+of the two laws meets the hypothesis. -/
+theorem theorem2_law_example :
+    HasFiniteMoments (gaussian ℝ 1) (fun x (_ : Fin 1) => x 0) ∧
+      HasAffineEigenfunction (gaussian ℝ 1) (fun x => x 0) 1 ∧
+      HasFiniteMoments (coin ℝ) fun x (_ : Fin 1) => x :=
+  ⟨IsPseudoLipschitzMap.hasFiniteMoments fun _ => .coord 0,
+    (theorem2 (P := gaussian ℝ 1) (IsPseudoLipschitz.coord 0).pow zero_lt_one).mpr
+      ⟨0, 1, zero_lt_one, isStdGaussian_gaussian.hasGaussianMoments 0⟩,
+    fun _ _ => trivial⟩
+
+end LeJEPA
