@@ -16,6 +16,7 @@ from lejepa._files.table import Column, Table, Values
 _SUMMARY = re.compile(r"(grand )?totals?|sum|mean|average", re.IGNORECASE)
 # Measurements have such names too: heat_index, distance_to_target.
 _WEAK_NAME = re.compile(r"(?!(row|sample|frame|episode|class)[\W_]).+[\W_](index|target)", re.I)
+_EMBEDDING_NAME = re.compile(r"emb|vec|feat|repr|hidden|latent|encod", re.I)
 _UNCLEAR = "unclear"
 _BLOCK_ROWS = 3000  # Not a power of two, whose strides would all fall into one cache set.
 
@@ -56,7 +57,8 @@ def _feature_columns(table: Table) -> list[Column]:
     """The features of a table whose columns the user did not choose. Refuses if that is unclear."""
     path, file = table.origin.source.path, table.origin.source.file
     stems = dict(zip(table.columns, named.series(table.names), strict=True))
-    reasons = {column: _plain_reason(column, stems[column]) for column in table.columns}
+    numbered = {stems[c] for c in table.columns if c.kind in ("whole", "decimal")} - {None}
+    reasons = {column: _plain_reason(column, stems[column] in numbered) for column in table.columns}
     reasons |= _reasons_among_numbers([c for c in table.columns if not reasons[c]], stems)
     kept = [j for j, column in enumerate(table.columns) if reasons[column] in (None, _UNCLEAR)]
     if unclear := [j for j in kept if reasons[table.columns[j]]]:
@@ -146,15 +148,18 @@ def _is_lone_key(column: Column, table: Table) -> bool:
     return is_outside and len(column.cells.unique()) == len(table)
 
 
-def _plain_reason(column: Column, stem: str | None) -> str | None:
+def _plain_reason(column: Column, is_numbered: bool) -> str | None:
     """Why a column is no feature, as far as its own name and cells tell."""
     name, is_decimal = column.name, column.kind == "decimal"
     # Whoever named a column e7 meant it as a feature, so its gaps and texts must be refused.
-    if column.kind == "empty" and not (stem and not named.MADE_UP.fullmatch(name)):
-        return "empty"
+    if is_numbered and column.kind == "text" and not named.MADE_UP.fullmatch(name):
+        return None
+    if column.kind == "empty":
+        is_margin = name == "1"  # A sheet without a header may start with an empty column.
+        return None if is_numbered and not is_margin else "empty"
     if not name and column.kind in ("decimal", "vector"):
         return _UNCLEAR
-    if _WEAK_NAME.fullmatch(name) and column.kind != "text":
+    if _is_weakly_named(column):
         return "an index" if _counts_rows(column) else None
     if named.INDEX.fullmatch(name):
         # A clock mostly rises, and a measured time does not.
@@ -167,13 +172,22 @@ def _plain_reason(column: Column, stem: str | None) -> str | None:
     return "text" if column.kind == "text" else None
 
 
+def _is_weakly_named(column: Column) -> bool:
+    """Whether a name only ends like that of an index or a label, and may be a measurement's."""
+    if column.kind == "decimal":
+        return bool(re.search(r"[a-z][\W_][a-z]", column.name, re.I))
+    return column.kind != "text" and bool(_WEAK_NAME.fullmatch(column.name))
+
+
 def _reasons_among_numbers(
     columns: list[Column], stems: dict[Column, str | None]
 ) -> dict[Column, str | None]:
     """Why some of the columns of numbers are no features, judged beside the others."""
     decimals = [column for column in columns if column.kind == "decimal"]
     if vectors := [column for column in columns if column.kind == "vector"]:
-        if len(vectors) > 1 or vectors[0].numbers()[0].size <= 2 * len(decimals):
+        has_series = any(stems[c] for c in columns if not named.MADE_UP.fullmatch(c.name))
+        is_named = _EMBEDDING_NAME.search(vectors[0].name)
+        if len(vectors) > 1 or has_series or (decimals and not is_named):
             return dict.fromkeys(vectors[1:] or vectors, _UNCLEAR)
         return {column: "beside the vectors" for column in columns if column not in vectors}
 
@@ -186,15 +200,15 @@ def _reasons_among_numbers(
         if main and stems[column] == main and not named.MADE_UP.fullmatch(name):
             continue
         if main and not stems[column]:
-            is_clock = named.INDEX.fullmatch(name) and not _WEAK_NAME.fullmatch(name)
+            is_clock = named.INDEX.fullmatch(name) and not _is_weakly_named(column)
             reasons[column] = "beside the numbered features" if is_whole or is_clock else _UNCLEAR
         elif _counts_rows(column):
             reasons[column] = "row numbers"
-        elif is_whole and (has_decimals or _WEAK_NAME.fullmatch(name)):
+        elif is_whole and (has_decimals or _is_weakly_named(column)):
             reasons[column] = _UNCLEAR if column.numbers().any() else None
         elif is_whole and column in (columns[0], columns[-1]):
             reasons[column] = _UNCLEAR if _looks_like_classes(column, columns) else None
-        elif named.INDEX.fullmatch(name) and not _WEAK_NAME.fullmatch(name):
+        elif named.INDEX.fullmatch(name) and not _is_weakly_named(column):
             reasons[column] = _UNCLEAR
     return reasons
 
@@ -215,7 +229,7 @@ def _looks_like_classes(column: Column, columns: list[Column]) -> bool:
 
 def _refuse_summary(table: Table, features: Sequence[Column]) -> None:
     """Refuse a last row that calls itself a total, or is the sum of the rows above it."""
-    if len(table) < 4 or table.names == ["word", "vector"]:
+    if len(table) < 4 or not table.origin.has_lines or table.names == ["word", "vector"]:
         return
     texts = (column for column in table.columns if column.kind != "vector")
     titled = (c.texts() for c in texts if _SUMMARY.fullmatch(str(c.cells[-1].as_py()).strip()))

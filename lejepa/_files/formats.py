@@ -34,7 +34,7 @@ FORMATS = {
         (".parquet", ".pq"): Format("typed_tables:parquet", True),
         (".arrow", ".feather"): Format("typed_tables:arrow", True),
         (".jsonl", ".ndjson", ".jsonl.gz", ".jsonl.zst"): Format("typed_tables:json_lines", True),
-        (".xlsx",): Format("text_tables:xlsx", True, "xlsx"),
+        (".xlsx",): Format("workbooks:xlsx", True, "xlsx"),
         tuple(a + b for b in _COMPRESSIONS for a in _TEXT): Format("text_tables:text", True),
     }.items()
     for suffix in suffixes
@@ -67,7 +67,8 @@ class Source:
         return f"{self.path}:{self.sheet}!" if self.sheet else f"{self.path}:"
 
     def is_in_file_of(self, other: "Source") -> bool:
-        return self.path.samefile(other.path) and self.sheet == other.sheet
+        """Whether both are in one file, and not in two named sheets of it."""
+        return self.path.samefile(other.path) and len({self.sheet, other.sheet} - {None}) < 2
 
     def read(self, *arguments: Any) -> Any:
         """What the format's reader gives for this source."""

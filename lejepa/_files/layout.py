@@ -45,6 +45,15 @@ def find_layout(head: list[Row], separator: str) -> Layout:
     # R writes no name above its row names, which are text or whole numbers.
     has_row_names = not numeric[0] or all(map(WHOLE.fullmatch, columns[0]))
 
+    if not any(numeric):  # Among rows of text, only its words tell a header from a title.
+        for i, row in enumerate(head[: 10 if width > 1 else 1]):
+            if (
+                len(row.cells) == width
+                and _are_names(row.cells, head[i + 1 :], numeric)
+                and head[i + 1 :]
+            ):
+                return Layout(None, i, width, True)
+
     names, data, comments = {}, [], 0
     for i, row in enumerate(head):
         is_data = _is_data(row.cells, numeric)

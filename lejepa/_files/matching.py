@@ -10,7 +10,7 @@ import numpy as np
 import numpy.typing as npt
 
 from lejepa._files.formats import Source, TableOptions
-from lejepa._files.names import ID, INDEX, MADE_UP, listed
+from lejepa._files.names import ID, INDEX, MADE_UP, listed, natural
 
 
 @dataclass
@@ -63,6 +63,14 @@ class _Link(NamedTuple):
         return min(self.known.trust, self.new.trust), (1 if proves else -1) if self.agrees else 0
 
 
+class _Input(NamedTuple):
+    """`ids` are found only when another input asks, and are in the `order` of a join."""
+
+    source: Source
+    ids: Callable[[], list[Ids]]
+    order: npt.NDArray[np.int64] | None
+
+
 @dataclass
 class Matching:
     """What the inputs read so far call their samples and features. Each new one is held to it.
@@ -73,7 +81,7 @@ class Matching:
 
     columns: list[str] | None = None
     options: TableOptions = field(default_factory=TableOptions)
-    _inputs: list[tuple[Source, Callable[[], list[Ids]]]] = field(default_factory=list)
+    _inputs: list[_Input] = field(default_factory=list)
     _features: list[list[str]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -87,20 +95,26 @@ class Matching:
         The rows of a `shifted` input are other samples, such as those one step later.
         """
         ids, order = cache(lambda find=ids: _with_composite(find())), None
-        others = [known for known in self._inputs if not source.is_in_file_of(known[0])]
-        is_linked = False
-        for other, known in others if self.options.join is not False else ():
+        others, is_linked = self._inputs if self.options.join is not False else [], False
+        for other, known, known_order in others:
+            # Columns of one table, and arrays that share their ids, are in one order already.
+            if source.is_in_file_of(other) and (
+                source.format.is_table or _names(known()) == _names(ids())
+            ):
+                is_linked, order = True, known_order
+                break
             if not known() or not ids():
                 continue
-            _require_readable((other, known()), (source, ids()))
+            _require_readable(other, known(), ids())
+            _require_readable(source, ids(), known())
             links = [_Link(a, b) for a in known() for b in ids() if self._relates(a, b, shifted)]
             if link := max(links, key=lambda link: link.weight, default=None):
                 is_linked = True
                 order = None if link.agrees else self._joined(other, source, link)
                 break
         if self.options.join and others and not is_linked and not shifted:
-            raise ValueError(f"{others[0][0].path} and {source.path} share no ids for --join")
-        self._inputs.append((source, ids if order is None else cache(lambda: _taken(ids(), order))))
+            raise ValueError(f"{others[0].source.path} and {source.path} share no ids for --join")
+        self._inputs.append(_Input(source, cache(lambda: _taken(ids(), order)), order))
         return order
 
     def _relates(self, a: Ids, b: Ids, shifted: bool) -> bool:
@@ -148,6 +162,9 @@ class Matching:
         earlier = [known for known in (self.columns, *self._features) if len(known) == len(names)]
         self._features.append(names)
         for known in earlier:
+            # Numbers in a key may be positions, whose order the user has chosen.
+            if "".join(names).isdigit() and (source.key or known != natural(known)):
+                continue
             if order := _positions(known, names) or _positions(_stems(known), _stems(names)):
                 return order
         known = self.columns
@@ -181,17 +198,22 @@ def _with_composite(ids: list[Ids]) -> list[Ids]:
     return [*ids, Ids(" with ".join(part.name for part in parts), values)]
 
 
-def _taken(ids: list[Ids], order: npt.NDArray[np.int64]) -> list[Ids]:
+def _taken(ids: list[Ids], order: npt.NDArray[np.int64] | None) -> list[Ids]:
+    if order is None:
+        return ids
     return [Ids(i.name, i.values and [i.values[row] for row in order]) for i in ids]
 
 
-def _require_readable(*inputs: tuple[Source, list[Ids]]) -> None:
-    for source, ids in inputs:
-        if all(i.values is None for i in ids):
-            raise ValueError(
-                f"{source.path}: {ids[0].title} is pickled, so the order of the samples cannot be "
-                "checked; save it with .astype(str), or pass --no-join to pair the rows in order"
-            )
+def _names(ids: list[Ids]) -> list[str]:
+    return [i.name for i in ids]
+
+
+def _require_readable(source: Source, ids: list[Ids], others: list[Ids]) -> None:
+    if all(i.values is None for i in ids) and any(i.values is None or i.trust for i in others):
+        raise ValueError(
+            f"{source.path}: {ids[0].title} is pickled, so the order of the samples cannot be "
+            "checked; save it with .astype(str), or pass --no-join to pair the rows in order"
+        )
 
 
 def _are_made_up(names: Sequence[str]) -> bool:

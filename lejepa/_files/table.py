@@ -197,6 +197,9 @@ def _typed(name: str, cells: Cells, origin: Origin) -> Column:
         kind, values = (
             (None, spelling.to_numpy(cells)) if stored == cells.type else ("vector", None)
         )
+    elif stored in (pa.string(), pa.large_string()):  # JSON may hold its numbers as strings.
+        first = pc.list_flatten(cells[:16]).to_pylist()
+        kind = "vector" if first and all(spelling.NUMBER.fullmatch(str(v)) for v in first) else kind
     elif pa.types.is_boolean(cells.type) or pa.types.is_decimal(cells.type):
         kind, values = None, spelling.to_numpy(cells.cast(pa.float64()))
     if kind is None:

@@ -1,4 +1,4 @@
-"""Tables whose cells are text: CSV and its relatives, word vectors, and the sheets of a workbook.
+"""CSV and its relatives: the separator, the quote marks and the parsing.
 
 Arrow parses a file with one row on each line. The csv module takes the first rows and any other
 file, since it tolerates more and counts lines.
@@ -10,12 +10,12 @@ import lzma
 import re
 import statistics
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
-from itertools import islice, zip_longest
+from itertools import islice
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -23,17 +23,13 @@ import pyarrow.csv
 
 from lejepa._files.cells import GROUPED, NUMBER, VECTOR, Cells, is_text, lengths
 from lejepa._files.formats import Source, TableOptions, reading
-from lejepa._files.layout import Row, decimal_mark, find_layout, padded
-from lejepa._files.names import listed
-from lejepa._files.table import Origin, Table, typed_table
+from lejepa._files.layout import Row
+from lejepa._files.rows import Body, table_from_rows, trimmed_row
+from lejepa._files.table import Table
 from lejepa._files.word_vectors import word_vectors
 from lejepa._inputs import require_memory
 
 MAX_BYTES = 2**31
-MAX_COLUMNS = 2**16
-
-# The line of each row of data, and the cells of each column.
-Body: TypeAlias = tuple[Any, list[Cells]]
 
 _SEPARATORS = "\t;,| "
 # No whole number is written -0 or 05, so such a line is one number with a decimal comma.
@@ -53,7 +49,7 @@ def text(source: Source, options: TableOptions, expected: int | None) -> Table:
         separator = options.separator or _separator(data, quote, options.decimal)
         rows = partial(_rows, source.path, data, separator, quote)
         quick = partial(_one_row_a_line, data, separator, quote)
-        return _table(source, options, expected, separator, rows, quick)
+        return table_from_rows(source, options, expected, separator, rows, quick)
 
     try:
         return read('"')
@@ -61,34 +57,6 @@ def text(source: Source, options: TableOptions, expected: int | None) -> Table:
         with suppress(ValueError):
             return read(None)
         raise stray
-
-
-def xlsx(source: Source, options: TableOptions, expected: int | None) -> Table:
-    import openpyxl
-
-    with reading(source.path):
-        book = openpyxl.load_workbook(source.path, read_only=True, data_only=True)
-    with closing(book), reading(source.path):
-        sheets = {}
-        for sheet in book.worksheets:
-            sheet.reset_dimensions()  # Some programs state too small a size.
-            if any(cell is not None for cells in sheet.values for cell in cells):
-                sheets[sheet.title] = sheet
-        name = source.sheet or "/".join(sheets)
-        values = list(sheets[name].values) if name in sheets else None
-    if values is None:
-        raise ValueError(
-            f"{source.path}: name the sheet as {source.path}:SHEET!, with any columns after it; "
-            f"those with cells are: {listed(list(sheets)) or 'none'}"
-        )
-    filled = [j for cells in values for j, cell in enumerate(cells) if cell is not None]
-    left, right = min(filled), max(filled) + 1
-    rows = [
-        _row(line, ["" if cell is None else str(cell) for cell in cells[left:]])
-        for line, cells in enumerate(values, 1)
-    ]
-    rows = [row._replace(fields=right - left) for row in rows if row.cells]
-    return _table(source, options, expected, "\t", lambda: iter(rows), lambda *_: None)
 
 
 def _content(path: Path, encoding: str | None) -> bytes:
@@ -112,16 +80,9 @@ def _content(path: Path, encoding: str | None) -> bytes:
     if encoding or not data.isascii():
         # Bytes of another encoding stay distinct, and they can only be in names and labels.
         data = data.decode(encoding or "utf-8", "backslashreplace").lstrip("\ufeff").encode()
-    if b"\0" in data[:100]:
+    if data.count(b"\0", 0, 100) > 3:
         raise ValueError(f"{path} is not UTF-8 text; name its encoding, as in --encoding utf-16")
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
-
-
-def _row(line: int, fields: list[str]) -> Row:
-    cells = list(map(str.strip, fields))
-    while cells and not cells[-1]:
-        cells.pop()
-    return Row(line, cells, len(fields))
 
 
 def _records(data: bytes, separator: str, quote: str | None) -> Any:
@@ -139,7 +100,7 @@ def _rows(path: Path, data: bytes, separator: str, quote: str | None) -> Iterato
                 f"{path}: a quote mark in line {line} joins the rows up to line {reader.line_num} "
                 "into one; delete it, or double it and put quotes around its cell"
             )
-        if (row := _row(line, fields)).cells:
+        if (row := trimmed_row(line, fields)).cells:
             yield row
         line = reader.line_num + 1
 
@@ -161,23 +122,12 @@ def _count(pattern: re.Pattern[str], cells: Iterable[str]) -> int:
     return sum(map(bool, map(pattern.fullmatch, cells)))
 
 
-def _head(rows: Iterator[Row]) -> list[Row]:
-    """A hundred rows, or fewer if they are long."""
-    head, size = [], 0
-    for row in islice(rows, 100):
-        head.append(row)
-        size += min(sum(map(len, row.cells)), 2000)
-        if size >= 20_000:
-            break
-    return head
-
-
 def _separator(data: bytes, quote: str | None, decimal: str | None) -> str:
     """The separator that splits the rows evenly, and leaves most of their text in numbers."""
 
     def fit(separator: str) -> float:
         records = islice(_records(start, separator, quote), 100)
-        head = [row for fields in records if (row := _row(0, fields)).cells]
+        head = [row for fields in records if (row := trimmed_row(0, fields)).cells]
         rows = [row.cells for row in head[len(head) // 2 :][-8:]] or [[]]
         width = statistics.mode(map(len, rows))
         even = [row for row in rows if len(row) == width]
@@ -200,50 +150,6 @@ def _separator(data: bytes, quote: str | None, decimal: str | None) -> str:
 
 def _is_number_or_vector(cell: str) -> bool:
     return bool(NUMBER.fullmatch(cell) or VECTOR.match(cell) or GROUPED.fullmatch(cell))
-
-
-def _table(
-    source: Source,
-    options: TableOptions,
-    expected: int | None,
-    separator: str,
-    rows: Callable[[], Iterator[Row]],
-    quick: Callable[[Row, int, str], Body | None],
-) -> Table:
-    path = source.path
-    if not (head := _head(rows())):
-        raise ValueError(f"{path} is empty")
-    if max(row.fields for row in head) > MAX_COLUMNS:
-        raise ValueError(f"{path} has more than the limit of {MAX_COLUMNS:,} columns; use .npy")
-    layout = find_layout(head, separator)
-    header, start, are_names = layout.header, layout.start, layout.starts_with_names
-    if options.header is not None and (header is None or are_names is None):
-        are_names = options.header if expected is None else are_names or None
-    if are_names is None and expected is not None:
-        are_names = sum(row.line > head[start].line for row in rows()) == expected
-    if are_names is None:
-        raise ValueError(
-            f"{path}: line {head[start].line} may be a header or a sample; "
-            "pass --header or --no-header"
-        )
-    notes = []
-    if are_names:
-        header, start = padded(head[start], layout.width), start + 1
-        notes.append(f"{path}: read line {header.line} as the header")
-    if start == len(head):
-        raise ValueError(f"{path} has no rows of data")
-    if above := [str(row.line) for row in head[:start] if not header or row.line != header.line]:
-        notes.append(f"{path}: skipped the text above the table (line {listed(above)})")
-
-    names = header.cells if header else [str(j + 1) for j in range(layout.width)]
-    first = head[start]
-    sample = (cell for row in head[start:] for cell in row.cells)
-    decimal = options.decimal or decimal_mark(path, separator, sample)
-    lines, cells = quick(first, len(names), decimal) or _any_rows(
-        path, (row for row in rows() if row.line >= first.line), layout.width, len(names)
-    )
-    origin = Origin(source, np.asarray(lines), True, decimal, bool(options.decimal))
-    return typed_table(origin, names, cells, notes)
 
 
 def _one_row_a_line(
@@ -295,18 +201,3 @@ def _arrow_columns(
             ),
         ).columns
     return None
-
-
-def _any_rows(path: Path, rows: Iterator[Row], least: int, width: int) -> Body:
-    lines, batches = [], []
-    while batch := list(islice(rows, 2**20 // width)):
-        for row in batch:
-            if row.fields < least or len(row.cells) > width:
-                raise ValueError(
-                    f"{path}: line {row.line} ends after value {len(row.cells)}, "
-                    f"where other rows have {width}"
-                )
-            lines.append(row.line)
-        columns = zip_longest([""] * width, *(row.cells for row in batch), fillvalue="")
-        batches.append([pa.array(column[1:], pa.string()) for column in columns])
-    return lines, [pa.chunked_array(parts) for parts in zip(*batches, strict=True)]

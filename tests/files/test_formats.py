@@ -96,7 +96,7 @@ def test_a_printed_vector_is_read_whole(spell, x):
         ({"embedding": [*X[:-1].tolist(), [1.5, None] * 10]}, ".parquet", "row 29 .* not a finite"),
         ({"embedding": list(np.tile(X, 60))}, ".csv", r"printed with \.\.\."),
         ({"other": X.tolist()}, ".parquet", "parquet:score..embedding to leave out"),
-        ({"embedding": X[:, :2].tolist()}, ".jsonl", "jsonl:score to leave out"),
+        ({"e0": X[:, 1], "e1": X[:, 2]}, ".jsonl", "jsonl:score,e0..e1 to leave out"),
     ],
 )
 def test_unsound_or_unclear_vectors_are_refused(change, suffix, cause):
@@ -126,8 +126,9 @@ def test_arrow_columns_of_any_type_keep_their_precision_and_shape():
 def test_a_workbook_of_several_sheets_needs_a_sheet():
     with pd.ExcelWriter("h.xlsx") as book:
         WIDE.to_excel(book, sheet_name="before")
+        pd.Series(["Exported by hand"]).to_excel(book, sheet_name="notes")
         WIDE[::-1].to_excel(book, sheet_name="after it")
-    with pytest.raises(ValueError, match=r"SHEET!.*before, after it"):
+    with pytest.raises(ValueError, match=r"SHEET!.*before, notes, after it"):
         read_array("h.xlsx")
     assert read_array("h.xlsx:after it!").tolist() == X[::-1].tolist()
     assert read_array("h.xlsx:before!e1..e2").tolist() == X[:, 1:3].tolist()
@@ -174,6 +175,7 @@ def test_hdf5_is_read_however_it_is_stored(options):
 @pytest.mark.parametrize(("module", "name"), [("h5py", "h.h5"), ("openpyxl", "h.xlsx")])
 def test_a_missing_extra_is_named(monkeypatch, module, name):
     monkeypatch.setitem(sys.modules, module, None)
+    monkeypatch.delitem(sys.modules, "lejepa._files.workbooks", raising=False)
     Path(name).touch()
     with pytest.raises(ValueError, match=rf"needs {module}; run pip install 'lejepa-companion\["):
         read_array(name)

@@ -174,3 +174,18 @@ def test_labels_never_stay_among_the_features(cli):
         )
     assert "includes column 'b'" in cli("redunet", "d.csv:a..d", "link.csv:b").refusal()
     assert "column 'b' equals the labels" in cli("redunet", "d.csv", "y.csv").refusal()
+
+
+def test_groups_of_one_file_are_held_to_their_own_ids(cli):
+    groups = {"a": {"h": X, "ids": IDS}, "b": {"h": X[SHUFFLE], "ids": IDS[SHUFFLE]}}
+    torch.save(groups, "both.pt")
+    assert "different orders" in cli("compare", "both.pt:a.h", "both.pt:b.h").err
+    np.savez("one.npz", h=X, g=X, ids=IDS.astype(object))
+    assert cli("compare", "one.npz:h", "one.npz:g").status == 0
+
+
+def test_positions_are_taken_in_the_order_given():
+    np.savetxt("a.csv", X)
+    np.savetxt("b.csv", X[:, ::-1])
+    for sources in ("a.csv", "b.csv:3,2,1"), ("b.csv:3,2,1", "a.csv"):
+        assert torch.equal(*read_matched(*sources))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lejepa._files import text_tables
+from lejepa._files import rows, text_tables
 from lejepa._files.arrays import read_array, read_labels, read_matched
 from lejepa._files.formats import TableOptions
 from lejepa._files.matching import Matching
@@ -77,7 +77,7 @@ SAME_AS_CLEAN = {
     "text of several lines": (NAMED.assign(c="a,\n1,\nb").to_csv(index=False), "'c' (text)"),
     "group names": (",x,x,x\n" + NAMED.to_csv(), "above the table (line 1)"),
     "names that only end like an index": (
-        pd.DataFrame(X, columns=["x", "body_mass_index", "dist_to_target"]).to_csv(index=False),
+        pd.DataFrame(X, columns=["x", "body_mass_index", "dist_to_cluster"]).to_csv(index=False),
         None,
     ),
     "text with separators": (NAMED.assign(c="a; b, 1").to_csv(index=False), "'c' (text)"),
@@ -147,6 +147,8 @@ REFUSED = {
         'a,b\n"x, y",0.5\n"open,1.5\nz,2.5\nclose",3.5\nw,4.5\n',
         "quote mark in line 3 joins the rows up to line 5",
     ),
+    "unnamed column of NaN": (FRAME.reindex(columns=[0, 3, 1]).to_csv(header=False), "no value"),
+    "text in a series": (NAMED.assign(e1="?").to_csv(), "column 'e1': '?'"),
     "empty": ("\n\n", "is empty"),
     "header alone": ("a,b,c\n", "no rows of data"),
     "UTF-16": (BARE.encode("utf-16"), "not UTF-8"),
@@ -253,7 +255,7 @@ def test_a_mismatch_is_the_only_line_even_when_columns_were_left_out(saved, caps
 
 @pytest.mark.parametrize(("limit", "cause"), [("MAX_COLUMNS", "columns"), ("MAX_BYTES", "GiB")])
 def test_a_table_past_a_limit_is_refused(saved, monkeypatch, limit, cause):
-    monkeypatch.setattr(text_tables, limit, 2)
+    monkeypatch.setattr(rows if limit == "MAX_COLUMNS" else text_tables, limit, 2)
     with pytest.raises(ValueError, match=f"limit of . {cause}"):
         read_array(saved(BARE))
 

@@ -68,3 +68,12 @@ def test_refusals(cli, arguments, message):
     np.save("short.npy", X[:9])
     np.savez("dead.npz", conv=X, relu=0 * X)
     assert message in cli("compare", "x.npy", *arguments).refusal()
+
+
+def test_a_middle_axis_is_never_taken_for_tokens_or_for_layers(cli):
+    np.save("stack.npy", np.stack([X, X**2, X**3], 1))
+    assert "--layer-axis 1" in cli("compare", "stack.npy", "y.csv").refusal()
+    layers = cli("compare", "stack.npy", "y.csv", "--layer-axis", 1, "--json").json()
+    assert layers["scores"][1] == [pytest.approx(reference.cka(X**2, Y))]
+    flat = cli("compare", "stack.npy", "y.csv", "--first-axis", "samples", "--json").json()
+    assert flat["scores"] == [[pytest.approx(reference.cka(np.hstack([X, X**2, X**3]), Y))]]

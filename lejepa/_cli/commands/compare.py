@@ -30,8 +30,8 @@ def compare(
     metric: Annotated[
         str,
         typer.Option(
-            help="cka, hsic, cca, cca_r2, svcca, pwcca, regression_r2, procrustes, mutual_knn "
-            "or cknna."
+            help="cka, hsic, cca, cca_r2, svcca, pwcca, regression_r2, procrustes, mutual_knn, "
+            "cknna or rsa."
         ),
     ] = "cka",
     kernel: Annotated[str | None, typer.Option(help="cka, hsic: linear (default) or rbf.")] = None,
@@ -46,6 +46,16 @@ def compare(
     ] = None,
     k: Annotated[
         int | None, typer.Option("--k", "-k", help="mutual_knn, cknna: neighbours (default 10).")
+    ] = None,
+    distance: Annotated[
+        str | None,
+        typer.Option(
+            help="rsa, mutual_knn, cknna: correlation (rsa's default), cosine (the others') or "
+            "euclidean; rsa also squared_euclidean."
+        ),
+    ] = None,
+    correlation: Annotated[
+        str | None, typer.Option(help="rsa: spearman (default), rho_a, kendall or pearson.")
     ] = None,
     permutations: Annotated[
         int, typer.Option(help="Shuffles for a p-value and calibrated scores.")
@@ -97,7 +107,7 @@ def compare(
     ys = xs if b == a else _layers(b, matching, layer_axis, bool(first_axis))
     require_same_rows(**{a: next(iter(xs.values())), b: next(iter(ys.values()))})
     given = {"kernel": kernel, "debiased": debiased, "bandwidth": bandwidth}
-    given |= {"variance": variance, "k": k}
+    given |= {"variance": variance, "k": k, "distance": distance, "correlation": correlation}
     options = {name: value for name, value in given.items() if value is not None}
     with progress_bar("comparing") as progress:
         result = similarity.compare(
