@@ -1,6 +1,7 @@
 """Encoders whose population moments are known, and Theorem 3's figures from those moments."""
 
 import itertools
+import math
 from dataclasses import dataclass, replace
 
 import torch
@@ -106,6 +107,13 @@ def hermite_encoder(rng, singular_values, weights):
         block = normal(rng, dim, len(of_degree))
         blocks.append(block * weight**0.5 / block.norm())
     return HermiteEncoder(torch.cat(powers), torch.cat(blocks, 1))
+
+
+def blend(share):
+    """z₁, and z₂ with this share of its variance given to (z₁² − 1)/√2."""
+    coefficients = [[1, 0, 0], [0, math.sqrt(1 - share), math.sqrt(share)]]
+    powers = torch.tensor([[1, 0], [0, 1], [2, 0]])
+    return HermiteEncoder(powers, torch.tensor(coefficients, dtype=torch.float64))
 
 
 @st.composite

@@ -1,24 +1,15 @@
 """Theorem 5: whitening recovers latents whose time scales are close, and fails beyond that."""
 
-import math
-
 import pytest
 import torch
 from hypothesis import assume, given, target
 from hypothesis import strategies as st
 
 import lejepa
-from checks._encoders import HermiteEncoder, close_time_scales, hermite_encoders, rhos
+from checks._encoders import blend, close_time_scales, hermite_encoders, rhos
 from checks._sampling import examples
 from lejepa._metrics.bounds import root_bound, sharp_bound
 from proofs._shipped import FLOAT32, world_nodes
-
-
-def blend(share):
-    """z₁, and z₂ with this share of its variance given to (z₁² − 1)/√2."""
-    coefficients = [[1, 0, 0], [0, math.sqrt(1 - share), math.sqrt(share)]]
-    powers = torch.tensor([[1, 0], [0, 1], [2, 0]])
-    return HermiteEncoder(powers, torch.tensor(coefficients, dtype=torch.float64))
 
 
 def allowance(h, time_scales):

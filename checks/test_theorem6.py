@@ -7,8 +7,10 @@ import torch
 from hypothesis import given, target
 from hypothesis import strategies as st
 
-from checks._encoders import HermiteEncoder, hermite_encoders, rhos
-from checks._sampling import examples
+from checks._encoders import HermiteEncoder, blend, hermite_encoders, rhos
+from checks._sampling import examples, rngs
+from lejepa._losses.transition import TransitionLoss
+from lejepa.worlds import World
 from proofs._shipped import FLOAT32
 
 time_scales = st.lists(rhos, min_size=3, max_size=3).map(lambda values: sorted(values)[::-1])
@@ -38,3 +40,10 @@ def test_a_product_with_the_slowest_latent_pays_just_the_gap(rhos, latent, share
     f = HermiteEncoder(torch.stack((axes[latent], axes[latent] + axes[0])), coefficients)
     expected = rhos[latent] * (1 - (1 - rhos[0]) * share)
     assert 1 - f.loss_in_world(rhos) / 2 == pytest.approx(expected, abs=FLOAT32)
+
+
+@given(rngs, st.floats(0.9, 0.99), st.floats(2.5, 5))
+def test_the_transition_loss_prefers_the_new_latent_where_whitening_does_not(rng, slow, ratio):
+    pair = World(rho=(slow, slow**ratio)).sample(4096, rng)
+    new, square = (TransitionLoss()(blend(share)(pair)) for share in (0, 1))
+    assert new < square

@@ -2,17 +2,17 @@
 
 from dataclasses import replace
 
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.linalg import eigvalsh
 
 from checks._encoders import hermite_encoder, rhos
 from checks._sampling import orthogonal, rngs
-from lejepa._experiments._control import fit_system
+from lejepa._losses.transition import fit_step
 from lejepa.worlds import World
 
-# The squared rounding error of a world's float32 samples, with room for the maps below.
-ROUNDING = 1e-10
+# What the fit's ridge and the world's float32 samples leave of an exact fit.
+ROUNDING = 1e-7
 worlds = st.builds(
     World,
     rho=st.tuples(rhos, rhos),
@@ -25,9 +25,8 @@ worlds = st.builds(
 
 def linear_residuals(h, actions):
     """What h′ = Ãh + B̃a + c leaves unexplained, for each mixture of the outputs at variance 1."""
-    h, actions = h - h.mean(1, keepdim=True), actions.double() - actions.double().mean(0)
-    residual = h[1] - fit_system(h[0], actions, h[1]).step(h[0], actions)
-    return torch.linalg.svdvals(residual @ torch.linalg.qr(h[1]).R.inverse()).flip(0).square()
+    step = fit_step(h, actions)
+    return eigvalsh(step.error, step.covariance)
 
 
 @given(rngs, worlds)
