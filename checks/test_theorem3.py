@@ -13,6 +13,7 @@ from checks._encoders import PLANE, grid_moments, hermite_encoder, hermite_encod
 from checks._sampling import examples, normal, orthogonal, rngs, seeds
 from checks._tolerance import RISK, ROUNDING, STANDARD_ERRORS, assert_rounds_to
 from lejepa._metrics.bounds import nonlinear_allowance, paper_bound, root_bound, sharp_bound
+from lejepa._metrics.limits import unaudited_limits
 from lejepa._training.evaluation import embed_latents, embed_rows
 from lejepa._training.job import WorldJob
 from lejepa._training.objectives import OBJECTIVES
@@ -118,8 +119,9 @@ def assert_certified(encoder, world, rng):
     terms = (centred - first @ left @ right).square().sum(1)
     # A lower confidence limit. Fitting Q in sample only lowers it.
     seen = terms.mean() - STANDARD_ERRORS * terms.std() / math.sqrt(len(terms))
-    for latents in None, tuple(z):
-        assert seen <= lejepa.certify(*h, world.rho, latents=latents, confidence=1 - RISK).upper
+    # A ρ for each latent tells `certify` that a dead direction is a lost latent.
+    assert seen <= lejepa.certify(*h, world.rhos, confidence=1 - RISK).upper
+    assert seen <= unaudited_limits(tuple(h), tuple(z), world.rho, 1 - RISK).upper
     if world.dim == 2:
         assert_bounds_hold_on_grid(embed_rows(encoder, world.observe(PLANE.float())), world.rho)
     return float(terms.mean())

@@ -26,9 +26,6 @@ def let(reason: str, value):
     return value
 
 
-given = let
-
-
 def quote(source: str, reason: str, claim: sp.Rel, draw):
     """Test an identity or an upper bound that `source` proves, and return its right side.
 

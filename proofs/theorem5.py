@@ -9,10 +9,10 @@ import itertools
 import numpy as np
 import sympy as sp
 
-from lejepa._metrics.bounds import sharp_bound
+from lejepa._metrics.bounds import TimeScales, sharp_bound
 from proofs._matrices import energy, symbolic
 from proofs._shipped import FLOAT32
-from proofs._steps import at_most, equal, holds, lean, let, main, matches, quote
+from proofs._steps import at_most, equal, holds, lean, let, main, matches, quote, substitute_bounds
 from proofs._time_scales import correlation, latents, mean, rhos, shipped_loss, term
 
 slow, fast = rhos
@@ -70,6 +70,37 @@ def derive_close_time_scales():
         (2 * GAP * W).subs(values[1]),
         delta.subs(values[0]).subs(values[1]),
         gap=2 * spread * (short + (fast + spread) * weights[1] + (2 * fast + spread) * weights[2]),
+    )
+
+
+def derive_without_whitening():
+    """For any Cov h, δ at ρₙ is at least 2γW once 2(Σeⱼ + ε‖e‖) is added, with eⱼ = ρⱼ − ρₙ."""
+    column, W, trace, epsilon = sp.symbols("c1 W tr ε", nonnegative=True)
+    spread = sp.Symbol("e1", positive=True)
+    total = let(
+        "Give the nonlinear part the most correlation that it can have. They all add up to",
+        (fast + spread) * column + fast * (trace - W - column) + slow**2 * W,
+    )
+    delta = equal(
+        "So δ at ρ₂ is at least",
+        2 * (trace - total) - 2 * (1 - fast) * trace,
+        2 * GAP * W - 2 * spread * column,
+    )
+
+    def random_column(rng):
+        M, A = rng.standard_normal((2, 2, 2)) * rng.random((2, 2, 2)) ** 4
+        M = M + np.diag([rng.uniform(0, 3), 1])
+        return {column: M[:, 0] @ M[:, 0], epsilon: np.linalg.norm(M @ M.T + A @ A.T - np.eye(2))}
+
+    longest = quote(
+        lean("sum_mul_columns_le"), "Since MMᵀ ≤ Cov h", column <= 1 + epsilon, random_column
+    )
+    added = substitute_bounds("So it falls short of 2γW by", 2 * GAP * W - delta, {column: longest})
+    values, scales = {slow: 0.9, fast: 0.85, spread: 0.05, epsilon: 0.3}, TimeScales((0.9, 0.85))
+    matches(
+        "The package's D at δ = 0.01, ε = 0.3 and ρ = (0.9, 0.85)",
+        ((0.01 + added) / (2 * GAP)).subs(values),
+        scales.allowance(0.01 + scales.offset, 0.3),
     )
 
 
