@@ -66,9 +66,18 @@ def test_lejepa_is_a_convex_mix(rng, seed, lamb):
 @given(rngs, view_counts, dims)
 def test_each_gradient_is_that_of_the_value(rng, views, dim):
     h = correlated_views(rng, views, dim).requires_grad_()
-    for name in "alignment", "whitened_alignment", "whitening", "infonce":
+    for name in (
+        "alignment",
+        "whitened_alignment",
+        "small_whitened_alignment",
+        "whitening",
+        "infonce",
+    ):
         x = h[:2] if name == "infonce" else h
-        closed_form, plain = getattr(formulas, name)(x), getattr(plain_formulas, name)(x)
+        closed_form, plain = (
+            getattr(formulas, name)(x),
+            getattr(plain_formulas, name.removeprefix("small_"))(x),
+        )
         assert_rounds_to(closed_form, plain)
         assert_rounds_to(*(torch.autograd.grad(value, x)[0] for value in (closed_form, plain)))
 

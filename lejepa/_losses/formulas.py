@@ -12,6 +12,7 @@ from lejepa._kernels.products import inner_products
 from lejepa._linalg import centred
 from lejepa._losses.blockwise import Loss, blocks, mapped, squared, total
 from lejepa._losses.plain_formulas import RIDGE as RIDGE
+from lejepa._losses.plain_formulas import whitened_terms
 
 # Whitening magnifies rounding by about the features' mean variance inflation factor.
 _MOST_INFLATION = 100
@@ -114,6 +115,17 @@ def _whitened_alignment_gradient(
     return mapped(gradient, h)
 
 
+def _one_block_gradient(
+    h: Tensor, scale: Tensor, x: Tensor, deviations: Tensor, inverse: Tensor, ratio: Tensor
+) -> Tensor:
+    """The gradient of `whitened_terms`."""
+    of_whole = ratio.mm(inverse).neg_()
+    of_whole.diagonal().add_((inverse + of_whole).diagonal(), alpha=RIDGE)
+    factor = scale.item() * 2 * _trace_scale(h)
+    gradient = of_whole.mm(x).addmm_(inverse, deviations, beta=factor, alpha=factor)
+    return h.new_empty(h.shape).copy_(gradient.T.view(h.shape))
+
+
 def _odds(logits: Tensor) -> Tensor:
     """exp, in place. The floor adds nothing to a sum, and keeps out slow subnormal numbers."""
     return logits.clamp_(min=-60).exp_()
@@ -172,4 +184,5 @@ def _infonce_gradient(
 alignment = Loss(_alignment, _alignment_gradient)
 whitening = Loss(_whitening, _whitening_gradient)
 whitened_alignment = Loss(_whitened_alignment, _whitened_alignment_gradient)
+small_whitened_alignment = Loss(whitened_terms, _one_block_gradient)
 infonce = Loss(_infonce, _infonce_gradient)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import torch
 import torch.distributed as dist
 from torch import Tensor
 
@@ -18,9 +19,9 @@ from lejepa._losses.sigreg import SIGReg
 # The batches on which each closed form is faster than the plain formula.
 _IS_LARGE: dict[str, Callable[[Tensor], bool]] = {
     "alignment": lambda h: h.numel() >= 2**18,
-    "whitened_alignment": lambda h: h.numel() >= 2**15 and h.shape[2] >= 16,
-    "whitening": lambda h: h.numel() >= 2**19,
-    "infonce": lambda h: h.shape[1] >= max(768, 4 * h.shape[2]),
+    "whitened_alignment": lambda h: h.numel() * h.shape[2] >= 2**21,
+    "whitening": lambda h: h.numel() >= 2**20,
+    "infonce": lambda h: h.shape[1] >= min(max(2048, 16 * h.shape[2]), 8192),
 }
 
 
@@ -49,6 +50,8 @@ def whitened_alignment_loss(h: Tensor, *, sample_dim: int | None = None) -> Tens
     """
     h = _views(samples_second_to_last(h, sample_dim))
     plain_formulas.require_more_samples(*h.shape[1:])
+    if uses_closed_forms(h) and not _IS_LARGE["whitened_alignment"](h):
+        return formulas.small_whitened_alignment(h)
     return _evaluate("whitened_alignment", h)
 
 
@@ -86,7 +89,7 @@ def infonce_loss(h: Tensor, sigma: float = 1.0) -> Tensor:
 
 
 def _evaluate(name: str, h: Tensor) -> Tensor:
-    if uses_closed_forms(h) and _IS_LARGE[name](h):
+    if not torch.compiler.is_compiling() and _IS_LARGE[name](h) and uses_closed_forms(h):
         return getattr(formulas, name)(h if h.ndim == 3 else h.reshape(1, -1, h.shape[-1]))
     with without_autocast(h):
         return getattr(plain_formulas, name)(h)
