@@ -4,6 +4,7 @@ import LeJEPA.Theorems.SIGReg
 import LeJEPA.Theorems
 import LeJEPA.Theorems.Actions
 import LeJEPA.Theorems.Dirichlet
+import LeJEPA.Theorems.TimeScaleNetworks
 import LeJEPA.Theorems.TimeScales
 
 /-!

@@ -1,4 +1,3 @@
-import LeJEPA.Model
 import LeJEPA.TimeScales.Examples
 
 /-!
@@ -6,6 +5,7 @@ import LeJEPA.TimeScales.Examples
 
 These statements are this project's own. Their terms are defined in `LeJEPA.Definitions.TimeScales`.
 `W` is a latent `z ∼ N(0, 𝟙)` with its second view `z'ᵢ = ρᵢ zᵢ + √(1 - ρᵢ²) ηᵢ`.
+`LeJEPA.Theorems.TimeScaleNetworks` builds such a world from the Gaussian integral.
 -/
 
 namespace LeJEPA
@@ -14,11 +14,6 @@ variable {K : Type} [OrderedField K] [Complete K] {n k : Nat} {ρ : Vec K n} (W 
   {f : Vec K n → K} {h : Vec K n → Vec K n}
 
 example (x y : Vec K n) : ⟪x, y⟫ = ∑ i, x i * y i := rfl
-
-omit [Complete K] in
-/-- There is such a world in every dimension, for all correlations. -/
-theorem exists_ouWorld (h₀ : ∀ i, 0 < ρ i) (h₁ : ∀ i, ρ i < 1) : Nonempty (OUWorld n ρ) :=
-  ⟨.ofPair (.model n (ρ := (1 / 2 : K)) (by grind) (by grind)) h₀ h₁⟩
 
 /-- **Mehler's formula.** Across the step, the Hermite term `α` has the correlation `∏ ρᵢ ^ αᵢ`. -/
 theorem mehler_timeScales (α β : Fin n → Nat) :

@@ -35,10 +35,6 @@ private theorem kronecker_quadratic (a b i : Fin n) :
     (kronecker (raise (raise zero a) b) (raise zero i) : K) = 0 :=
   kronecker_of_ne fun h => raise_ne_zero _ _ (raise_eq_raise_zero.mp h).2
 
-/-- The latent and the noise of `pair`, with the correlations `ρ`. -/
-def ofPair {r : K} (pair : OUPair n r) (h₀ : ∀ i, 0 < ρ i) (h₁ : ∀ i, ρ i < 1) : OUWorld n ρ :=
-  { pair with pos := h₀, lt_one := h₁ }
-
 /-! ### Linear maps -/
 
 theorem isCentred_linear (Q : Fin k → Vec K n) : W.IsCentred fun x i => ⟪Q i, x⟫ :=
