@@ -10,5 +10,6 @@ import LeJEPA.Theorems.TimeScales
 /-!
 # Linear identifiability of LeJEPA
 
-Read `LeJEPA.Definitions` and then `LeJEPA.Theorems`. The other files hold the proofs.
+The definitions are in `LeJEPA.Definitions` and its folder, and the statements in `LeJEPA.Theorems`
+and its folder. The other files hold the proofs. `README.md` gives the order in which to read.
 -/

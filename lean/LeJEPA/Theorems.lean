@@ -161,7 +161,8 @@ end World
 /-! ### Theorem 2 -/
 
 /-- **Theorem 2**, in weak form. For a stationary diffusion with constant diffusivity and finite
-moments, the generator has an affine eigenfunction iff all the moments are those of a Gaussian. -/
+moments, the generator has an affine eigenfunction iff all the moments are those of a Gaussian.
+`theorem2_law`, in `LeJEPA.Theorems.Integral`, concludes that the law is Gaussian. -/
 theorem theorem2 {X : Ω → K} (hX : ∀ k : Nat, P.MemL2 fun ω => X ω ^ k) {κ : K} (hκ : 0 < κ) :
     HasAffineEigenfunction P X κ ↔ ∃ μ v, 0 < v ∧ HasGaussianMoments P X μ v :=
   hasAffineEigenfunction_iff hX hκ

@@ -5,8 +5,8 @@ import LeJEPA.Quadratic
 /-!
 # Instances under the Gaussian integral
 
-An embedding that SIGReg accepts, one that only whitening accepts, and the integral of a function
-that is no polynomial.
+An embedding that SIGReg accepts, one that only whitening accepts, a network that undoes a mixing,
+and two integrals of functions that are not polynomials.
 -/
 
 namespace LeJEPA
@@ -73,6 +73,27 @@ theorem integral_relu_sq : ∫γ (x : Vec K 1), relu (x 0) ^ 2 = 1 / 2 := by
   rw [same, hasGaussianLaw_gaussian.expect_coord_mul_coord, kronecker_self, expect_gaussian]
     at total
   clear same
+  grind only
+
+theorem integral_mul_sin : ∫γ (x : Vec K 1), x 0 * sin (x 0) = exp (-1 / 2) := by
+  have coord := IsPseudoLipschitz.coord (K := K) (0 : Fin 1)
+  have derivative : HasPartialDerivative 0 (fun x : Vec K 1 => sin (x 0)) fun x => cos (x 0) :=
+    fun _ => hasDerivative_sin
+  rw [derivative.integral_coord_mul (isLipschitz_sin.comp coord) (isLipschitz_cos.comp coord)]
+  simpa only [sq_norm, inner_vec, sum, one_mul, add_zero] using
+    (integral_cos_sin fun _ : Fin 1 => (1 : K)).1
+
+omit [Complete K] in
+theorem eval_unbend (z : Vec K 1) :
+    (Network.hidden (fun i _ => pair 1 (-1) i) (fun _ => 0)
+      (.output (fun _ => pair (1 / 2) (-1)) fun _ => 0)).eval relu (fun i => z i + relu (z i)) =
+      z := by
+  funext i
+  rw [Subsingleton.elim i 0]
+  show 1 / 2 * relu (1 * (z 0 + relu (z 0)) + 0 + 0) +
+    (-1 * relu (-1 * (z 0 + relu (z 0)) + 0 + 0) + 0) + 0 = z 0
+  rw [show relu (1 * (z 0 + relu (z 0)) + 0 + 0) = 2 * relu (z 0) by grind only [relu]]
+  rw [show relu (-1 * (z 0 + relu (z 0)) + 0 + 0) = relu (z 0) - z 0 by grind only [relu]]
   grind only
 
 end LeJEPA

@@ -1,4 +1,4 @@
-import LeJEPA.Integral.Slices
+import LeJEPA.Integral.Examples
 import LeJEPA.Theorems
 
 /-!
@@ -46,6 +46,16 @@ theorem integral_is_expectation :
 theorem integral_monotone (hf : IsPseudoLipschitz f) (hg : IsPseudoLipschitz g)
     (h : ∀ x, f x ≤ g x) : ∫γ x, f x ≤ ∫γ x, g x :=
   hasFiniteMoments_gaussian.expect_le hf hg h
+
+/-- A nonnegative function with the integral `0` is `0` at every point. -/
+theorem integral_definite (hf : IsPseudoLipschitz f) (nonneg : ∀ x, 0 ≤ f x)
+    (zero : ∫γ x, f x = 0) : ∀ x, f x = 0 :=
+  hf.eq_zero_of_integral nonneg zero
+
+/-- The integral gives the known values `𝔼 relu(z)² = 1 / 2` and `𝔼 z sin z = exp (-1 / 2)`. -/
+theorem integral_example : ∫γ (z : Vec K 1), relu (z 0) ^ 2 = 1 / 2 ∧
+    ∫γ (z : Vec K 1), z 0 * sin (z 0) = exp (-1 / 2) :=
+  ⟨integral_relu_sq, integral_mul_sin⟩
 
 /-- **Stein's identity.** -/
 theorem integral_stein {i : Fin n} (hd : HasPartialDerivative i f f') (hf : IsPseudoLipschitz f)

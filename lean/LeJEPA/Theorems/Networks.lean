@@ -20,9 +20,6 @@ theorem views_gaussian (h₀ : 0 < ρ) (h₁ : ρ < 1) :
     HasGaussianLaw (gaussian K (n + n)) firstHalf ∧ HasGaussianLaw (gaussian K (n + n)) (step ρ) :=
   ⟨OUPair.hasGaussianLaw_z h₀ h₁, OUPair.hasGaussianLaw_z' h₀ h₁⟩
 
-/-- The integral gives the right value for a function that is no polynomial. -/
-theorem integral_example : ∫γ (z : Vec K 1), relu (z 0) ^ 2 = 1 / 2 := integral_relu_sq
-
 /-! ### Every pseudo-Lipschitz map -/
 
 /-- **Theorem 1.** If `𝔼 h = 0` and `Cov h = 𝟙`, then `L ≥ 2 (1 - ρ) n`, with equality iff `h` is an
@@ -40,9 +37,9 @@ theorem theorem3_pseudoLipschitz (h₀ : 0 < ρ) (h₁ : ρ < 1) (hh : IsPseudoL
     (hmean : ∀ i, mean h i = 0) :
     let δ := alignmentGap ρ h
     let ε := whiteningError h
-    let Within (bound : K) := ∃ Q, IsOrthogonal Q ∧ recoveryError h Q ≤ bound
-    0 ≤ δ ∧ Within (recoveryBound δ ε ρ) ∧ Within (rootBound δ ε ρ) ∧
-      (ε + scaledGap δ ρ ≤ 1 → Within (sharpBound δ ε ρ)) := by
+    let Holds (bound : K) := ∃ Q, IsOrthogonal Q ∧ recoveryError h Q ≤ bound
+    0 ≤ δ ∧ Holds (recoveryBound δ ε ρ) ∧ Holds (rootBound δ ε ρ) ∧
+      (ε + scaledGap δ ρ ≤ 1 → Holds (sharpBound δ ε ρ)) := by
   rw [recoveryError_eq h₀ h₁ hh, alignmentGap_eq h₀ h₁ hh, whiteningError_eq h₀ h₁ hh]
   rw [mean_eq h₀ h₁ hh] at hmean
   have encoder := OUPair.isEncoder_gaussian h₀ h₁ hh
@@ -115,5 +112,19 @@ theorem theorem1_network :
   theorem1_pseudoLipschitz h₀ h₁ (networks_qualify net hg isLipschitz_relu).1
 
 end
+
+/-- A network can meet the hypotheses of Theorem 1 and reach the minimum. This one has two hidden
+units, and undoes the mixing `z + relu z`. -/
+theorem theorem1_network_attained (h₀ : 0 < ρ) (h₁ : ρ < 1) :
+    let g (z : Vec K 1) : Vec K 1 := fun i => z i + relu (z i)
+    let net : Network K 1 1 := .hidden (fun i _ => pair 1 (-1) i) (fun _ => 0)
+      (.output (fun _ => pair (1 / 2) (-1)) fun _ => 0)
+    let h := fun z => net.eval relu (g z)
+    IsPseudoLipschitzMap g ∧ (∀ i, mean h i = 0) ∧ cov h = 𝟙 ∧ loss ρ h = 2 * (1 - ρ) := by
+  refine ⟨fun i => .add (.coord i) (isLipschitz_relu.comp (.coord i)), ?_⟩
+  have hh := isPseudoLipschitzMap_mulVec (𝟙 : Matrix K 1)
+  have attained := (theorem1_attained (.gaussian 1 h₀ h₁) isOrthogonal_identity).2
+  rw [← mean_eq h₀ h₁ hh, ← cov_eq h₀ h₁ hh, ← loss_eq, natCast_one, mul_one] at attained
+  simpa only [eval_unbend, Matrix.identity_mulVec] using attained
 
 end LeJEPA
