@@ -52,11 +52,6 @@ theorem mul_left_cancel (hc : c ≠ 0) (h : c * a = c * b) : a = b := by grind o
 theorem abs_mul_le (ha : |a| ≤ c) (hb : |b| ≤ d) : |a * b| ≤ c * d :=
   abs_mul a b ▸ mul_le_mul ha hb (abs_nonneg a) (abs_nonneg b)
 
-theorem abs_sum_le {f g : Fin n → K} (h : ∀ i, |f i| ≤ g i) : |∑ i, f i| ≤ ∑ i, g i := by
-  induction n with
-  | zero => exact abs_of_nonneg (le_refl (0 : K)) ▸ le_refl _
-  | succ n ih => exact le_trans (abs_add_le ..) (add_le_add (h 0) (ih fun i => h i.succ))
-
 theorem sum_last (f : Nat → K) (n : Nat) :
     ∑ (k : Fin (n + 1)), f k.val = ∑ (k : Fin n), f k.val + f n := by
   induction n generalizing f with
@@ -137,6 +132,10 @@ theorem exists_nat_ge (a : K) : ∃ k : Nat, a ≤ k := by
     have := upper (x + 1) ⟨k + 1, by rw [hk, natCast_succ]⟩
     grind only
   grind only
+
+theorem sqrt_pos (ha : 0 < a) : 0 < √a :=
+  Std.lt_of_le_of_ne (sqrt_nonneg a) fun zero => ne_of_gt ha <| by
+    rw [← sq_sqrt (le_of_lt ha), ← zero, pow_two, zero_mul]
 
 theorem abs_le_norm (x : Vec K n) (i : Fin n) : |x i| ≤ ‖x‖ :=
   abs_le_of_sq_le (sq_norm x ▸ sq_le_inner_self x i) (norm_nonneg x)

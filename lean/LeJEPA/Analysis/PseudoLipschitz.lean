@@ -159,8 +159,11 @@ theorem sub (hf : IsPseudoLipschitz f) (hg : IsPseudoLipschitz g) :
     IsPseudoLipschitz fun x => f x - g x :=
   isSubspace.sub hf hg
 
-theorem sq (hf : IsPseudoLipschitz f) : IsPseudoLipschitz fun x => f x ^ 2 := by
-  simpa only [pow_two] using hf.mul hf
+theorem pow (hf : IsPseudoLipschitz f) : ∀ k : Nat, IsPseudoLipschitz fun x => f x ^ k
+  | 0 => by simpa only [pow_zero] using const 1
+  | k + 1 => by simpa only [pow_succ] using (pow hf k).mul hf
+
+theorem sq (hf : IsPseudoLipschitz f) : IsPseudoLipschitz fun x => f x ^ 2 := hf.pow 2
 
 /-- A Lipschitz bound along one axis, for moves that end at most one unit further out. -/
 theorem exists_replace_bound (hf : IsPseudoLipschitz f) (i : Fin n) : ∃ k : Nat, ∀ x t,

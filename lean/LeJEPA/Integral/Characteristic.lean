@@ -73,10 +73,6 @@ private theorem taylor_gaussianMoment (a b v : K) : ∀ j : Nat,
 
 variable [Complete K]
 
-theorem IsPseudoLipschitz.pow (hu : IsPseudoLipschitz u) (k : Nat) :
-    IsPseudoLipschitz fun x => u x ^ k :=
-  ((IsPolynomial.coord (0 : Fin 1)).pow k).isPseudoLipschitz.comp (T := fun x _ => u x) fun _ => hu
-
 namespace HasFiniteMoments
 
 variable (hX : HasFiniteMoments P X) (hu : IsPseudoLipschitz u)

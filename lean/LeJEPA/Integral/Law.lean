@@ -33,10 +33,6 @@ theorem IsGaussianPair.expect_polynomial (h : IsGaussianPair P r X Y) (hf : IsPo
 
 variable [Complete K]
 
-theorem sqrt_pos {a : K} (ha : 0 < a) : 0 < √a :=
-  Std.lt_of_le_of_ne (sqrt_nonneg a) fun zero => ne_of_gt ha <| by
-    rw [← sq_sqrt (le_of_lt ha), ← zero, pow_two, zero_mul]
-
 theorem IsPseudoLipschitzMap.hasFiniteMoments {T : Vec K m → Vec K n}
     (hT : IsPseudoLipschitzMap T) :
     HasFiniteMoments (gaussian K m) T :=
