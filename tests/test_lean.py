@@ -1,6 +1,7 @@
 """The guards of the Lean project, and the installer of its toolchain."""
 
 import asyncio
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -70,6 +71,19 @@ def test_sources_keep_to_100_columns_and_change_no_option():
         if len(line) > 100 or "set_option" in line
     ]
     assert not offending
+
+
+def test_the_readme_names_only_stated_theorems_and_links_every_file_to_read():
+    readme = (PROJECT / "README.md").read_text(encoding="utf-8")
+    statements = [PROJECT / "LeJEPA/Theorems.lean", *PROJECT.glob("LeJEPA/Theorems/*.lean")]
+    text = "".join(file.read_text(encoding="utf-8") for file in statements)
+    name_cells = re.findall(r"\| (`[`\w, ]+`) \|", readme)
+    named = set(re.findall(r"\w+", " ".join(name_cells)))
+    assert "theorem3_network" in named
+    assert named <= set(re.findall(r"^theorem (\w+)", text, re.M))
+    linked = {PROJECT / target for target in re.findall(r"\]\((LeJEPA/[^)]+)\)", readme)}
+    assert all(path.exists() for path in linked)
+    assert linked >= {*statements, *PROJECT.glob("LeJEPA/Definitions/*.lean")}
 
 
 @pytest.fixture
