@@ -34,6 +34,11 @@ IGNORED = {
     "CCA R2": (similarity.cca_r2, set(MAPS), set(MAPS)),
     "PWCCA": (similarity.pwcca, {"shift", "scale"}, set(MAPS)),
     "regression": (similarity.regression_r2, RIGID, set(MAPS)),
+    "RSA": (similarity.rsa, *[{"scale"}] * 2),
+    "cosine RSA": (partial(similarity.rsa, distance="cosine"), *[RIGID - {"shift"}] * 2),
+    "Euclidean RSA": (partial(similarity.rsa, distance="euclidean"), RIGID, RIGID),
+    "Euclidean mutual k-NN": (partial(similarity.mutual_knn, distance="euclidean"), RIGID, RIGID),
+    "Euclidean CKNNA": (partial(similarity.cknna, distance="euclidean"), RIGID, RIGID),
     "mutual k-NN": (similarity.mutual_knn, *[RIGID - {"shift"}] * 2),
     "CKNNA": (similarity.cknna, *[RIGID - {"shift"}] * 2),
 }
@@ -157,3 +162,14 @@ def test_calibrated_maximum_keeps_its_level():
     # Three standard errors.
     assert np.mean(np.array(p_values) <= 0.2) == pytest.approx(0.2, abs=0.085)
     assert np.mean(p_values) == pytest.approx(0.55, abs=0.061)
+
+
+@examples(5)
+@given(rngs)
+def test_rho_a_is_the_mean_of_spearman_over_all_ways_to_break_ties(rng):
+    x, tied = normal(rng, 4, 3), torch.tensor([[0.0], [1], [2], [3]])
+    ranks, gaps = torch.pdist(x).argsort().argsort().numpy(), torch.pdist(tied).numpy()
+    untied = ((gaps + np.array(order) / 10).argsort().argsort() for order in permutations(range(6)))
+    mean = np.mean([np.corrcoef(ranks, other)[0, 1] for other in untied])
+    value = similarity.rsa(x, tied, distance="euclidean", correlation="rho_a")
+    assert value.item() == pytest.approx(mean, abs=1e-12)

@@ -12,6 +12,7 @@ from lejepa.similarity._measures import (
     procrustes,
     pwcca,
     regression_r2,
+    rsa,
     svcca,
 )
 from lejepa.similarity._models import compare_models
@@ -35,6 +36,7 @@ __all__ = [
     "procrustes",
     "pwcca",
     "regression_r2",
+    "rsa",
     "stitch",
     "svcca",
 ]

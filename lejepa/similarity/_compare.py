@@ -12,7 +12,7 @@ from torch import Tensor
 
 from lejepa._arguments import require_choice, require_proper_share, whole_number
 from lejepa._inputs import Array, Progress, as_tensor
-from lejepa.similarity import _cca, _hsic, _neighbours
+from lejepa.similarity import _cca, _hsic, _neighbours, _rsa
 from lejepa.similarity._layers import Scorer, as_layers
 
 Layers: TypeAlias = Array | Iterable[Array] | Mapping[str, Array]
@@ -26,6 +26,7 @@ _SCORERS: dict[str, Callable[..., Scorer]] = {
     "pwcca": _cca.pwcca_scorer,
     "regression_r2": _cca.regression_r2_scorer,
     "procrustes": _cca.procrustes_scorer,
+    "rsa": _rsa.rsa_scorer,
     "mutual_knn": _neighbours.mutual_knn_scorer,
     "cknna": _neighbours.cknna_scorer,
 }

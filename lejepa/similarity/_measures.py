@@ -9,7 +9,7 @@ from collections.abc import Callable
 from torch import Tensor
 
 from lejepa._inputs import Array
-from lejepa.similarity import _cca, _hsic, _neighbours
+from lejepa.similarity import _cca, _hsic, _neighbours, _rsa
 from lejepa.similarity._layers import Scorer, as_layers
 
 
@@ -91,19 +91,38 @@ def procrustes(x: Array, y: Array) -> Tensor:
     return _score(_cca.procrustes_scorer, x, y)
 
 
-def mutual_knn(x: Array, y: Array, k: int = 10) -> Tensor:
+def rsa(
+    x: Array, y: Array, *, distance: str = "correlation", correlation: str = "spearman"
+) -> Tensor:
+    """Representational similarity: how the distances between rows in x and in y correlate.
+
+    x is (n, p) and y is (n, q). The result lies in [−1, 1], and is about 0 for independent data.
+    Time and memory grow as n².
+
+    Args:
+        distance: Between two samples: "correlation" (1 − Pearson's r across the features),
+            "cosine", "euclidean" or "squared_euclidean".
+        correlation: Between the two lists of n(n − 1)/2 distances: "spearman", "kendall" (τ_b),
+            "pearson", or "rho_a", which is the mean of Spearman's ρ over all ways to break ties.
+    """
+    return _score(_rsa.rsa_scorer, x, y, distance=distance, correlation=correlation)
+
+
+def mutual_knn(x: Array, y: Array, k: int = 10, *, distance: str = "cosine") -> Tensor:
     """The mean share of a sample's k nearest neighbours that x (n, p) and y (n, q) agree on.
 
-    Neighbours are exact, by cosine, and exclude the sample itself. It ignores orthogonal maps and
-    the length of each row, but not shifts. Chance is k/(n − 1). Source: Huh et al. 2024.
+    Neighbours are exact, and exclude the sample itself. `distance` is "cosine", "correlation" or
+    "euclidean". By cosine it ignores orthogonal maps and the length of each row, but not shifts.
+    Chance is k/(n − 1). Source: Huh et al. 2024.
     """
-    return _score(_neighbours.mutual_knn_scorer, x, y, k=k)
+    return _score(_neighbours.mutual_knn_scorer, x, y, k=k, distance=distance)
 
 
-def cknna(x: Array, y: Array, k: int = 10) -> Tensor:
+def cknna(x: Array, y: Array, k: int = 10, *, distance: str = "cosine") -> Tensor:
     """Debiased CKA of the cosines in x (n, p) and y (n, q), kept to the neighbours both agree on.
 
     It has the invariances of `mutual_knn`, and at k = n − 1 is debiased CKA of the unit rows.
+    Another `distance` puts correlations, or the centred layer's inner products, in their place.
     Source: Huh et al. 2024, in the form that their released code computes.
     """
-    return _score(_neighbours.cknna_scorer, x, y, k=k)
+    return _score(_neighbours.cknna_scorer, x, y, k=k, distance=distance)

@@ -1,9 +1,4 @@
-"""Exact nearest neighbours by cosine: a float32 search, with close calls settled in float64.
-
-Unit vectors are nearest by cosine when they are nearest by distance, and distances survive
-centring. So the search runs on centred unit vectors, where float32 still resolves embeddings
-that all point the same way.
-"""
+"""Exact nearest neighbours: a float32 search, with close calls settled in float64."""
 
 import math
 
@@ -11,81 +6,55 @@ import torch
 from torch import Tensor
 
 from lejepa._kernels.products import gram, inner_products
-from lejepa._linalg import block_rows, block_sum, row_blocks
-from lejepa.similarity._gram import require_few_pairs, upper_tiles
-from lejepa.similarity._layers import Layer, out_of_range, row_norms
+from lejepa._linalg import row_blocks
+from lejepa.similarity._gram import upper_tiles
+from lejepa.similarity._points import Points
 
 # torch's topk is three times faster on rows that are 64 times as long as k.
 _TILE_ROWS = 1000
 _EXACT_ELEMENTS = 1 << 22
 
 
-class Directions:
-    """A layer's rows at unit length. A row of zeros has cosine 0 with every other row."""
+def nearest(source: Points, k: int) -> Tensor:
+    """(n, k): each row's nearest other rows, by ascending index."""
+    n, width = source.values.shape
+    points = source.values.new_empty(n, width, dtype=torch.float32)
+    halves = source.fill(points)
+    closeness, neighbours = _search(points, halves.float(), k + 1)
+    neighbours = neighbours[:, :k]
+    # Rounding grows with the lengths of both points, and the distance bounds the neighbour's.
+    size = 3 * halves + 2 * closeness[:, k - 1].abs()
+    rounding = (2 * math.sqrt(width) + 8) * 2**-24 * size
+    close_calls = (closeness[:, k - 1] - closeness[:, k] <= rounding).nonzero().flatten()
+    if len(close_calls):
+        for batch in close_calls.split(max(_EXACT_ELEMENTS // max(n, width), 16)):
+            neighbours[batch] = _settle(source, batch, halves, size[batch], k)
+    return neighbours.sort().values
 
-    def __init__(self, layer: Layer) -> None:
-        require_few_pairs(layer.samples)
-        self.name, self.values = layer.name, layer.values.detach()
-        self._step = block_rows(layer.width)
-        norms = row_norms(self.values, torch.zeros_like(layer.mean))
-        if not 1e-140 < norms.max() < 1e140:
-            raise out_of_range(layer.name)
-        self._zero = norms == 0
-        self._scale = norms.reciprocal().masked_fill_(self._zero, 0)
-        blocks = zip(self._scale.split(self._step), self.values.split(self._step), strict=True)
-        self._centre = block_sum(scale @ block.double() for scale, block in blocks) / len(norms)
 
-    def unit(self, rows: Tensor | slice) -> Tensor:
-        return self.values[rows].to(torch.float64, copy=True).mul_(self._scale[rows, None])
+def similarities(source: Points, neighbours: Tensor) -> Tensor:
+    """(n, k) in float64: the inner product of each row's vector with each of its neighbours'."""
+    result = neighbours.new_empty(neighbours.shape, dtype=torch.float64)
+    for rows in source.blocks:
+        own = source.vectors(rows)
+        for column, others in enumerate(neighbours[rows].T):
+            result[rows, column] = torch.linalg.vecdot(own, source.vectors(others))
+    return result
 
-    def nearest(self, k: int) -> Tensor:
-        """(n, k): each row's nearest other rows, by ascending index."""
-        n, width = self.values.shape
-        points = self.values.new_empty(n, width, dtype=torch.float32)
-        halves = self._scale.new_empty(n)
-        for start in range(0, n, self._step):
-            rows = slice(start, start + self._step)
-            points[rows] = block = self.unit(rows).sub_(self._centre)
-            halves[rows] = torch.linalg.vector_norm(block, dim=1).square() / 2
-        if halves.max() < 1e-13:
-            raise ValueError(f"all rows of {self.name} point the same way, so none is nearest")
-        # As if each row of zeros had a direction of its own.
-        halves += self._zero / 2
 
-        closeness, neighbours = _search(points, halves.float(), k + 1)
-        neighbours = neighbours[:, :k]
-        # Rounding grows with the lengths of both points, and the distance bounds the neighbour's.
-        size = 3 * halves + 2 * closeness[:, k - 1].abs()
-        rounding = (2 * math.sqrt(width) + 8) * 2**-24 * size
-        close_calls = (closeness[:, k - 1] - closeness[:, k] <= rounding).nonzero().flatten()
-        if len(close_calls):
-            for batch in close_calls.split(max(_EXACT_ELEMENTS // max(n, width), 16)):
-                neighbours[batch] = self._settle(batch, halves, size[batch], k)
-        return neighbours.sort().values
-
-    def cosines(self, neighbours: Tensor) -> Tensor:
-        """(n, k) in float64: of each row with each of its neighbours."""
-        result = self._scale.new_empty(neighbours.shape)
-        for start in range(0, len(neighbours), self._step):
-            rows = slice(start, start + self._step)
-            own = self.unit(rows)
-            for column, others in enumerate(neighbours[rows].T):
-                result[rows, column] = torch.linalg.vecdot(own, self.unit(others))
-        return result
-
-    def _settle(self, rows: Tensor, halves: Tensor, size: Tensor, k: int) -> Tensor:
-        own = self.unit(rows).sub_(self._centre)
-        closeness = halves.neg().repeat(len(rows), 1)
-        for part in row_blocks(*self.values.shape):
-            closeness[:, part] += inner_products(own, self.unit(part).sub_(self._centre))
-        closeness.scatter_(1, rows[:, None], -math.inf)
-        best, neighbours = closeness.topk(k + 1)
-        tolerance = (1e-13 * size.sqrt())[:, None]
-        tied = best[:, k - 1] - best[:, k] <= tolerance[:, 0]
-        if tied.any():
-            margin = closeness[tied] - best[tied, k - 1, None]
-            neighbours[tied, :k] = _break_ties(margin, tolerance[tied], k)
-        return neighbours[:, :k]
+def _settle(source: Points, rows: Tensor, halves: Tensor, size: Tensor, k: int) -> Tensor:
+    own = source.centred(rows)
+    closeness = halves.neg().repeat(len(rows), 1)
+    for part in row_blocks(*source.values.shape):
+        closeness[:, part] += inner_products(own, source.centred(part))
+    closeness.scatter_(1, rows[:, None], -math.inf)
+    best, neighbours = closeness.topk(k + 1)
+    tolerance = (1e-13 * size.sqrt())[:, None]
+    tied = best[:, k - 1] - best[:, k] <= tolerance[:, 0]
+    if tied.any():
+        margin = closeness[tied] - best[tied, k - 1, None]
+        neighbours[tied, :k] = _break_ties(margin, tolerance[tied], k)
+    return neighbours[:, :k]
 
 
 def _search(points: Tensor, halves: Tensor, count: int) -> tuple[Tensor, Tensor]:

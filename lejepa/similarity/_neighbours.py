@@ -9,7 +9,8 @@ from torch import Tensor
 from lejepa._arguments import whole_number
 from lejepa.similarity._hsic import hsic_from_sums, require_four_samples
 from lejepa.similarity._layers import Layer, Scorer, distinct
-from lejepa.similarity._nearest import Directions
+from lejepa.similarity._nearest import nearest, similarities
+from lejepa.similarity._points import Points
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,13 @@ def _require_k(k: int, samples: int, least: int) -> None:
         raise ValueError(f"k must be below the {samples} samples, not {k}")
 
 
-def mutual_knn_scorer(xs: Sequence[Layer], ys: Sequence[Layer], *, k: int = 10) -> Scorer:
+def mutual_knn_scorer(
+    xs: Sequence[Layer], ys: Sequence[Layer], *, k: int = 10, distance: str = "cosine"
+) -> Scorer:
     _require_k(k, xs[0].samples, least=1)
 
     def graph(layer: Layer) -> _Graph:
-        neighbours = Directions(layer).nearest(k)
+        neighbours = nearest(Points(layer, distance), k)
         return _Graph(neighbours, neighbours.new_empty(0, *neighbours.shape))
 
     def shared(x: _Graph, y: _Graph) -> Tensor:
@@ -59,23 +62,25 @@ def mutual_knn_scorer(xs: Sequence[Layer], ys: Sequence[Layer], *, k: int = 10) 
     return _scorer([graphs[x] for x in xs], [graphs[y] for y in ys], shared)
 
 
-def cknna_scorer(xs: Sequence[Layer], ys: Sequence[Layer], *, k: int = 10) -> Scorer:
+def cknna_scorer(
+    xs: Sequence[Layer], ys: Sequence[Layer], *, k: int = 10, distance: str = "cosine"
+) -> Scorer:
     n = xs[0].samples
     require_four_samples(n, "CKNNA")
     _require_k(k, n, least=2)
 
     def graph(layer: Layer) -> _Graph:
-        """Weights: the cosines, and the same where the edge also runs the other way."""
-        directions = Directions(layer)
-        neighbours = directions.nearest(k)
+        """Weights: the similarities, and the same where the edge also runs the other way."""
+        points = Points(layer, distance)
+        neighbours = nearest(points, k)
         samples = torch.arange(n, device=neighbours.device)[:, None]
         returned = torch.isin(
             samples * n + neighbours, neighbours * n + samples, assume_unique=True
         )
-        cosines = directions.cosines(neighbours)
-        weighted = _Graph(neighbours, torch.stack([cosines, cosines * returned]))
+        weights = similarities(points, neighbours)
+        weighted = _Graph(neighbours, torch.stack([weights, weights * returned]))
         own = _masked_hsic(weighted, weighted)
-        if not own > 1e-11 * cosines.square().sum() / n**2:
+        if not own > 1e-11 * weights.square().sum() / n**2:
             raise ValueError(
                 f"CKNNA is undefined for {layer.name} at k = {k}: too few of its samples are "
                 "each other's neighbours, or all are equally near"

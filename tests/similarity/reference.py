@@ -1,6 +1,8 @@
 """The textbook formulas, with whole n × n matrices in float64."""
 
 import numpy as np
+from scipy import stats
+from scipy.spatial.distance import pdist as distances
 
 
 def pair(n=120, p=7, q=11, seed=0):
@@ -77,25 +79,42 @@ def procrustes(x, y):
     return np.linalg.norm(x.T @ y, "nuc") / (np.linalg.norm(x) * np.linalg.norm(y))
 
 
-def cosines_and_mask(x, k):
+def rsa(x, y, distance="correlation", correlation="spearman"):
+    a, b = (distances(np.asarray(z, float), distance.replace("squared_", "sq")) for z in (x, y))
+    if correlation == "rho_a":
+        a, b = (stats.rankdata(d) - (len(d) + 1) / 2 for d in (a, b))
+        return 12 * a @ b / (len(a) ** 3 - len(a))
+    methods = {"spearman": stats.spearmanr, "kendall": stats.kendalltau, "pearson": stats.pearsonr}
+    return methods[correlation](a, b).statistic
+
+
+def cosines_and_mask(x, k, distance="cosine"):
     x = np.asarray(x, float)
-    unit = x / np.linalg.norm(x, axis=1, keepdims=True).clip(1e-300)
-    cosines = unit @ unit.T
-    nearest = np.argpartition(9 * np.eye(len(x)) - cosines, k - 1)[:, :k]
+    if distance == "euclidean":
+        cosines = centre(x) @ centre(x).T
+        far = np.square(x[:, None] - x).sum(2)
+    else:
+        x = x - x.mean(1, keepdims=True) * (distance == "correlation")
+        unit = x / np.linalg.norm(x, axis=1, keepdims=True).clip(1e-300)
+        cosines = unit @ unit.T
+        far = -cosines
+    np.fill_diagonal(far, np.inf)
+    nearest = np.argpartition(far, k - 1)[:, :k]
     mask = np.zeros(cosines.shape, bool)
     np.put_along_axis(mask, nearest, True, 1)
     return cosines, mask
 
 
-def mutual_knn(x, y, k=10):
-    return (cosines_and_mask(x, k)[1] & cosines_and_mask(y, k)[1]).sum() / (len(x) * k)
+def mutual_knn(x, y, k=10, distance="cosine"):
+    left, right = (cosines_and_mask(a, k, distance)[1] for a in (x, y))
+    return (left & right).sum() / (len(x) * k)
 
 
-def cknna(x, y, k=10):
+def cknna(x, y, k=10, distance="cosine"):
     def masked(a, b):
         return kernel_hsic(a[0] * (a[1] & b[1]), b[0] * (a[1] & b[1]), debiased=True)
 
-    x, y = cosines_and_mask(x, k), cosines_and_mask(y, k)
+    x, y = cosines_and_mask(x, k, distance), cosines_and_mask(y, k, distance)
     return masked(x, y) / np.sqrt(masked(x, x) * masked(y, y))
 
 
@@ -113,6 +132,10 @@ VARIANTS = [
     ("pwcca", {}),
     ("regression_r2", {}),
     ("procrustes", {}),
+    ("rsa", {"distance": "cosine"}),
+    ("rsa", {"distance": "euclidean", "correlation": "pearson"}),
     ("mutual_knn", {}),
+    ("mutual_knn", {"distance": "euclidean"}),
+    ("cknna", {"distance": "euclidean"}),
     ("cknna", {"k": 7}),
 ]

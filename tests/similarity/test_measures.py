@@ -26,6 +26,45 @@ def test_published_values():
     assert values == pytest.approx([0.55761, 0.51346, 0.65483], abs=5e-6)
 
 
+@pytest.mark.parametrize(
+    ("distance", "tied", "expected"),
+    [
+        ("correlation", False, [0.44821418, 0.44821418, 0.30706033, 0.45610689]),
+        ("cosine", False, [0.47944571, 0.47944571, 0.32927817, 0.48895218]),
+        ("euclidean", False, [0.46201909, 0.46201909, 0.31855436, 0.48731002]),
+        ("squared_euclidean", False, [0.46201909, 0.46201909, 0.31855436, 0.49316663]),
+        ("squared_euclidean", True, [0.01613574, 0.01177517, 0.01318322, 0.00583218]),
+    ],
+)
+def test_rsa_gives_the_values_of_rsatoolbox(distance, tied, expected):
+    """The values are those of rsatoolbox 0.3.2, whose "euclidean" is the squared distance."""
+    rng = np.random.RandomState(1337)
+    x = rng.randn(40, 10)
+    # Rotated, so that the classes' distances tie only up to rounding.
+    classes = np.linalg.qr(x[:4, :4]).Q[np.arange(40) % 4]
+    y = classes if tied else rng.randn(40, 10) + x
+    values = [
+        similarity.rsa(x, y, distance=distance, correlation=correlation).item()
+        for correlation in ("spearman", "rho_a", "kendall", "pearson")
+    ]
+    assert values == pytest.approx(expected, abs=1e-8)
+
+
+@pytest.mark.parametrize("name", ["rsa", "mutual_knn", "cknna"])
+def test_the_correlation_distance_ignores_each_rows_offset_and_length(name):
+    x, y = reference.pair()
+    measure, rows = getattr(similarity, name), np.arange(1.0, 121)[:, None]
+    assert_matches(name, x, y, distance="correlation")
+    moved = measure(x * rows + 1000 * rows, y, distance="correlation").item()
+    assert moved == pytest.approx(measure(x, y, distance="correlation").item(), abs=1e-7)
+
+
+def test_euclidean_neighbours_with_one_huge_sample():
+    x, y = (a.astype("float32") for a in reference.pair())
+    x[3] *= 1e4
+    assert_matches("mutual_knn", x, y, distance="euclidean")
+
+
 @every_variant
 @pytest.mark.parametrize("shape", [(120, 7, 11), (41, 12, 2), (601, 3, 5)], ids=str)
 def test_matches_the_formula(name, options, shape):
@@ -236,6 +275,12 @@ def test_bad_inputs(name):
         ("mutual_knn", np.arange(1e6 + 1)[:, None], {}, "past its limit"),
         ("cka", np.arange(1e6 + 1)[:, None], {"kernel": "rbf"}, "past its limit"),
         ("cknna", np.eye(9), {"k": 3}, "undefined"),
+        ("cknna", np.eye(20), {"distance": "manhattan"}, "unknown distance"),
+        ("rsa", np.eye(9), {}, "equally far apart"),
+        ("rsa", np.eye(9)[:, :1], {}, "each row of x is constant"),
+        ("rsa", np.eye(2), {}, "at least 3"),
+        ("rsa", np.eye(9), {"correlation": "tau"}, "unknown correlation"),
+        ("rsa", np.arange(1e6)[:, None], {}, "GB of memory"),
     ],
 )
 def test_undefined_values_are_refused(name, x, options, message):
