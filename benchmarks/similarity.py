@@ -45,7 +45,7 @@ def bare_products(x: Tensor, y: Tensor) -> tuple[Tensor, ...]:
 
 
 def linear() -> None:
-    for n, width in (100, 10), (256, 768), (2000, 128), (2000, 4096), (8000, 768):
+    for n, width in (100, 10), (64, 512), (256, 768), (2000, 128), (2000, 4096), (8000, 768):
         (x,), (y,) = layers(1, n, width)
         peers = {"pytorch-cka": partial(cka_from_features, x, y)}
         if n > width:
@@ -89,6 +89,20 @@ def neighbours() -> None:
         race(f"mutual k-NN, {n} × {width}", ours, {"full sort": partial(sorted_knn, x, y)})
 
 
+def rsa() -> None:
+    from rsatoolbox import data, rdm  # It takes seconds to import.
+
+    def peer(*pair: Tensor) -> object:
+        distances = (rdm.calc_rdm(data.Dataset(x.numpy()), "correlation") for x in pair)
+        return rdm.compare(*distances, "spearman")
+
+    for n, width in (92, 100), (1000, 256):
+        (x,), (y,) = layers(1, n, width)
+        ours = partial(similarity.rsa, x, y)
+        torch.testing.assert_close(ours().item(), peer(x, y).item(), atol=1e-5, rtol=0)
+        race(f"RSA, {n} × {width}", ours, {"rsatoolbox": partial(peer, x, y)})
+
+
 def gram_cka(x: Tensor, y: Tensor) -> Tensor:
     x, y = x - x.mean(0), y - y.mean(0)
     left, right = x @ x.T, y @ y.T
@@ -117,7 +131,9 @@ def calibration() -> None:
         race(f"6 × 6 layers, 200 shuffles, {n} × {width}", ours, peers, shares)
 
 
-SECTIONS = {section.__name__: section for section in (linear, matrix, rbf, neighbours, calibration)}
+SECTIONS = {
+    section.__name__: section for section in (linear, matrix, rbf, neighbours, rsa, calibration)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])

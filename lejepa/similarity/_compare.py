@@ -13,6 +13,7 @@ from torch import Tensor
 from lejepa._arguments import require_choice, require_proper_share, whole_number
 from lejepa._inputs import Array, Progress, as_tensor
 from lejepa.similarity import _cca, _hsic, _neighbours, _rsa
+from lejepa.similarity._direct import direct_cka
 from lejepa.similarity._layers import Scorer, as_layers
 
 Layers: TypeAlias = Array | Iterable[Array] | Mapping[str, Array]
@@ -121,13 +122,18 @@ def compare(
     permutations, seed = whole_number("permutations", permutations, 0), whole_number("seed", seed)
     require_proper_share(alpha=alpha)
     named_x, named_y = by_name("xs", xs), by_name("ys", ys)
+    names = tuple(named_x), tuple(named_y)
+    if metric == "cka" and not permutations:
+        first, second = list(named_x.values()), list(named_y.values())
+        if (scores := direct_cka(first, second, **options)) is not None:
+            return Comparison(metric, options, len(first[0]), *names, scores)
     left, right = as_layers(
         {label(name, "first"): x for name, x in named_x.items()},
         {label(name, "second"): y for name, y in named_y.items()},
     )
     scorer = _SCORERS[metric](left, right, **options)
     samples = left[0].samples
-    result = Comparison(metric, options, samples, tuple(named_x), tuple(named_y), scorer(None))
+    result = Comparison(metric, options, samples, *names, scorer(None))
     if not permutations:
         return result
 

@@ -32,7 +32,7 @@ def require_few_pairs(samples: int) -> None:
 
 def upper_tiles(samples: int, step: int = _TILE_ROWS) -> list[Tile]:
     """The tiles on and above the diagonal; symmetry gives the rest."""
-    blocks = [slice(start, start + step) for start in range(0, samples, step)]
+    blocks = [slice(start, min(start + step, samples)) for start in range(0, samples, step)]
     return list(combinations_with_replacement(blocks, 2))
 
 

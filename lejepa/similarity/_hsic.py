@@ -6,7 +6,9 @@ one leaves the diagonals out of these sums.
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any, TypeVar
 
+import numpy.typing as npt
 import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
@@ -23,8 +25,10 @@ _HELD_BYTES = 1 << 29
 # Past this many samples, the backward pass computes tiles again, to keep memory linear.
 _RECOMPUTE_SAMPLES = 4096
 
+_Sum = TypeVar("_Sum", Tensor, npt.NDArray[Any])
 
-def hsic_from_sums(total: Tensor, rows: Tensor, sums: Tensor, n: int, debiased: bool) -> Tensor:
+
+def hsic_from_sums(total: _Sum, rows: _Sum, sums: _Sum, n: int, debiased: bool) -> _Sum:
     """HSIC from Σ KᵢⱼLᵢⱼ, the inner product of the row sums, and the product of the grand sums."""
     if debiased:
         return (total - rows * (2 / (n - 2)) + sums / ((n - 1) * (n - 2))) / (n * (n - 3))
@@ -46,6 +50,13 @@ def require_spread(names: Sequence[str], own: Tensor, magnitude: Tensor) -> None
                 f"CKA is undefined for {name}: its kernel does not tell one pair of samples "
                 "from another"
             )
+
+
+def is_precise(own: Sequence[float], magnitude: Sequence[float], kernel: str) -> bool:
+    """Whether float32 has the range and the digits for HSICs with terms of this magnitude."""
+    least_share = 0.05 if kernel == "linear" else 1e-5
+    sizes = zip(own, magnitude, strict=True)
+    return all(1e-24 < size < 1e24 and value > least_share * size for value, size in sizes)
 
 
 def hsic_scorer(
@@ -85,9 +96,7 @@ def _precise_estimator(
     width = bandwidth if kernel == "rbf" else None
     if all(layer.values.dtype != torch.float64 for layer in (*xs, *ys)):
         estimator = _Estimator(xs, ys, debiased, width, torch.float32)
-        least_share = 0.05 if kernel == "linear" else 1e-5
-        sizes = zip(estimator.own.tolist(), estimator.magnitude.tolist(), strict=True)
-        if all(1e-24 < size < 1e24 and own > least_share * size for own, size in sizes):
+        if is_precise(estimator.own.tolist(), estimator.magnitude.tolist(), kernel):
             return estimator
     return _Estimator(xs, ys, debiased, width, torch.float64)
 

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from lejepa._inputs import Array
 from lejepa.similarity import _cca, _hsic, _neighbours, _rsa
+from lejepa.similarity._direct import direct_cka
 from lejepa.similarity._layers import Scorer, as_layers
 
 
@@ -39,6 +40,8 @@ def cka(
     `kernel` is "linear" or "rbf": exp(−d²/2σ²), with σ = `bandwidth` × the exact median of all
     n² distances d. Differentiable, through the median too. Source: Kornblith et al. 2019.
     """
+    if (score := direct_cka([x], [y], kernel, debiased, bandwidth)) is not None:
+        return score.view(())
     return _score(_hsic.cka_scorer, x, y, kernel=kernel, debiased=debiased, bandwidth=bandwidth)
 
 

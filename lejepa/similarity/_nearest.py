@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,6 +14,7 @@ from lejepa.similarity._points import Points
 # torch's topk is three times faster on rows that are 64 times as long as k.
 _TILE_ROWS = 1000
 _EXACT_ELEMENTS = 1 << 22
+_SPARSE_SHARE = 0.04
 
 
 def nearest(source: Points, k: int) -> Tensor:
@@ -63,11 +65,14 @@ def _search(points: Tensor, halves: Tensor, count: int) -> tuple[Tensor, Tensor]
     where = torch.zeros_like(best, dtype=torch.int64)
 
     def merge(rows: slice, tile: Tensor, offset: int) -> None:
-        values, indices = tile.topk(min(count, tile.shape[1]), sorted=False)
+        found = _above(tile, best[rows, -1]) if rows.start != offset and tile.is_cpu else None
+        values, indices = found or tile.topk(min(count, tile.shape[1]), sorted=False)
         best[rows], kept = torch.cat([best[rows], values], 1).topk(count)
         where[rows] = torch.cat([where[rows], indices + offset], 1).gather(1, kept)
 
-    for rows, columns in upper_tiles(len(points), _TILE_ROWS):
+    # The diagonal goes first, so that every row has a bar that few later entries pass.
+    tiles = sorted(upper_tiles(len(points), _TILE_ROWS), key=lambda tile: tile[0] != tile[1])
+    for rows, columns in tiles:
         tile = (
             gram(points[rows]) if rows == columns else inner_products(points[rows], points[columns])
         )
@@ -78,6 +83,30 @@ def _search(points: Tensor, halves: Tensor, count: int) -> tuple[Tensor, Tensor]
             merge(columns, tile.T, rows.start)
         merge(rows, tile, columns.start)
     return best, where
+
+
+def _above(tile: Tensor, bars: Tensor) -> tuple[Tensor, Tensor] | None:
+    """Each row's entries above its bar, padded with −∞, and their columns. None if they are many.
+
+    NumPy finds the few true entries of a mask several times faster than torch's topk runs.
+    """
+    entries = tile.numpy()
+    mask = entries > bars.numpy()[:, None]
+    places = np.flatnonzero(mask.ravel("K"))
+    if len(places) > _SPARSE_SHARE * mask.size:
+        return None
+    if mask.flags.c_contiguous:
+        rows, columns = np.divmod(places, mask.shape[1])
+    else:
+        columns, rows = np.divmod(places, len(mask))
+        order = rows.astype(np.int16).argsort(kind="stable")
+        rows, columns = rows[order], columns[order]
+    counts = np.bincount(rows, minlength=len(mask))
+    slots = np.arange(len(rows)) - (counts.cumsum() - counts)[rows]
+    values = np.full((len(mask), counts.max()), -np.inf, entries.dtype)
+    indices = np.zeros(values.shape, np.int64)
+    values[rows, slots], indices[rows, slots] = entries[rows, columns], columns
+    return torch.from_numpy(values), torch.from_numpy(indices)
 
 
 def _break_ties(margin: Tensor, tolerance: Tensor, k: int) -> Tensor:

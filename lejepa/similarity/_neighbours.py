@@ -11,6 +11,10 @@ from lejepa.similarity._hsic import hsic_from_sums, require_four_samples
 from lejepa.similarity._layers import Layer, Scorer, distinct
 from lejepa.similarity._nearest import nearest, similarities
 from lejepa.similarity._points import Points
+from lejepa.similarity._threads import map_jobs
+
+# Picking the nearest costs about this many multiplications for each pair of samples.
+_SEARCH_COST = 200
 
 
 @dataclass(frozen=True)
@@ -32,8 +36,16 @@ class _Graph:
 
 
 def _scorer(
-    xs: Sequence[_Graph], ys: Sequence[_Graph], score: Callable[[_Graph, _Graph], Tensor]
+    left: Sequence[Layer],
+    right: Sequence[Layer],
+    graph: Callable[[Layer], _Graph],
+    score: Callable[[_Graph, _Graph], Tensor],
 ) -> Scorer:
+    layers = distinct(left, right)
+    costs = [x.samples**2 / 2 * (x.width + _SEARCH_COST) * x.values.is_cpu for x in layers]
+    graphs = dict(zip(layers, map_jobs(lambda i: graph(layers[i]), costs), strict=True))
+    xs, ys = [graphs[x] for x in left], [graphs[y] for y in right]
+
     def scores(order: Tensor | None) -> Tensor:
         others = ys if order is None else [y.permuted(order) for y in ys]
         return torch.stack([score(x, y) for x in xs for y in others]).view(len(xs), len(ys))
@@ -58,8 +70,7 @@ def mutual_knn_scorer(
     def shared(x: _Graph, y: _Graph) -> Tensor:
         return y.find(x.neighbours)[0].count_nonzero().double() / x.neighbours.numel()
 
-    graphs = {layer: graph(layer) for layer in distinct(xs, ys)}
-    return _scorer([graphs[x] for x in xs], [graphs[y] for y in ys], shared)
+    return _scorer(xs, ys, graph, shared)
 
 
 def cknna_scorer(
@@ -87,8 +98,7 @@ def cknna_scorer(
             )
         return _Graph(neighbours, weighted.weights / own.sqrt())
 
-    graphs = {layer: graph(layer) for layer in distinct(xs, ys)}
-    return _scorer([graphs[x] for x in xs], [graphs[y] for y in ys], _masked_hsic)
+    return _scorer(xs, ys, graph, _masked_hsic)
 
 
 def _masked_hsic(x: _Graph, y: _Graph) -> Tensor:

@@ -58,7 +58,7 @@ def test_a_stack_of_layers_is_never_taken_for_samples(cli):
     [
         (["short.npy"], "x.npy has 60, short.npy has 9"),
         (["dead.npz"], "layer relu of the second input is the same for every sample"),
-        (["y.csv", "--metric", "rsa"], "unknown metric"),
+        (["y.csv", "--metric", "cosine"], "unknown metric"),
         (["y.csv", "-k", 3], "cka has no option k"),
         (["y.csv", "--bandwidth", 2], "needs --kernel rbf"),
         (["y.csv", "--plot", "x.npy", "--overwrite"], "must end in .png"),

@@ -82,7 +82,7 @@ def test_names_progress_and_a_model_against_itself():
 def test_bad_arguments():
     xs, ys = layers()
     for error, message, arguments in [
-        (ValueError, "unknown metric", {"metric": "rsa"}),
+        (ValueError, "unknown metric", {"metric": "cosine"}),
         (TypeError, "cca has no option k", {"metric": "cca", "k": 3}),
         (ValueError, "permutations", {"permutations": -1}),
         (ValueError, "alpha", {"alpha": 5}),
