@@ -116,7 +116,7 @@ def _plan(shape: torch.Size, itemsize: int) -> tuple[int, int, tuple[int, ...]]:
     views, lanes = math.prod(leading), VECTOR_BYTES // itemsize
     # Samples in a vector. Each has to be added up at the end, which few samples do not repay.
     fold = max(1, min(lanes // slices, math.isqrt(samples)))
-    vectors, tiles = samples // fold + 1, views * -(-slices // lanes)
+    vectors, tiles = max(-(-samples // fold), 1), views * -(-slices // lanes)
     parts = min(-(-vectors // _TASK), -(-_TASKS // tiles))
     return tiles * parts, _GRAIN * parts // vectors + 1, (views, samples, slices, parts, fold)
 

@@ -41,7 +41,7 @@ def _multiply(out: Any, a: Any, starts: Any, count: int, b: Any, axes: Any, uppe
         pack(panel, lanes, b[column * across :], axes[0], (width, across))
         for first in range(0, column + width if upper else count, ROWS):
             block = (min(ROWS, count - first), width), first * columns + column, columns
-            multiply_rows(out, block, a, starts[first:], panel, depth, upper)
+            multiply_rows(out, block, a, starts[first:], panel, depth, lanes, upper)
 
 
 @kernel("PPPPDPqqqqqqq")

@@ -53,7 +53,7 @@ def pack(panel: Any, pitch: int, b: Any, lines: Any, elements: Any) -> None:
 
 
 @inlined
-def _six(start: int, stride: int, last: int) -> Any:
+def six_rows(start: int, stride: int, last: int) -> Any:
     """Where six rows begin. Past the end they repeat the last row."""
     return (
         start,
@@ -67,11 +67,12 @@ def _six(start: int, stride: int, last: int) -> Any:
 
 @inlined
 def multiply_rows(
-    out: Any, block: Any, a: Any, rows: Any, panel: Any, depth: int, add: bool
+    out: Any, block: Any, a: Any, rows: Any, panel: Any, depth: int, pitch: int, add: bool
 ) -> None:
     """Write or `add` (the six rows of a that begin at `rows`) @ (a (depth, lanes) panel).
 
     `block` says where: the (height, width) to keep, its start in out, and the stride of a row.
+    The panel's rows are `pitch` apart.
     """
     (height, width), start, stride = block
     lanes = lanes_of(a)
@@ -81,7 +82,7 @@ def multiply_rows(
     a3, a4, a5 = a[rows[3] :], a[rows[4] :], a[rows[5] :]
     c0 = c1 = c2 = c3 = c4 = c5 = load(panel, 0, 0)
     for k in range(depth):
-        b = load(panel, k * lanes, lanes)
+        b = load(panel, k * pitch, lanes)
         c0, c1, c2 = fma(b, a0[k], c0), fma(b, a1[k], c1), fma(b, a2[k], c2)
         c3, c4, c5 = fma(b, a3[k], c3), fma(b, a4[k], c4), fma(b, a5[k], c5)
     vectors = c0, c1, c2, c3, c4, c5
@@ -92,7 +93,7 @@ def multiply_rows(
 
 
 @inlined
-def _along_depth(a: Any, rows: Any, column: Any, depth: int) -> Any:
+def dot_rows(a: Any, rows: Any, column: Any, depth: int) -> Any:
     """Six rows of results for one column, as dot products."""
     lanes = lanes_of(a)
     c0 = c1 = c2 = c3 = c4 = c5 = load(column, 0, 0)
@@ -140,17 +141,17 @@ def _matmul(begin: int, end: int, arguments: Any) -> None:
             else:
                 pack(panel, lanes, corner, (deep, down), (width, across))
             for row in range(first, stop, ROWS):
-                sources = _six(row * depth + k, depth, (stop - 1) * depth + k)
+                sources = six_rows(row * depth + k, depth, (stop - 1) * depth + k)
                 at, height = row * columns + column, min(ROWS, stop - row)
                 if dots:
                     for j in range(width):
-                        numbers = _along_depth(a, sources, panel[j * pitch :], deep)
+                        numbers = dot_rows(a, sources, panel[j * pitch :], deep)
                         for i in range(height):
                             target = at + i * columns + j
                             out[target] = numbers[i] + out[target] if k else numbers[i]
                 else:
                     multiply_rows(
-                        out, ((height, width), at, columns), a, sources, panel, deep, k > 0
+                        out, ((height, width), at, columns), a, sources, panel, deep, lanes, k > 0
                     )
 
 
@@ -162,9 +163,11 @@ def _plan(shape: torch.Size, columns: int, itemsize: int, threads: int) -> tuple
     panels = -(-columns // lanes)
     # Tasks that threads can share equally. Blocking does not change the order of any sum.
     multiple = threads // math.gcd(threads, panels) if panels < 4 * threads else 1
+    if rows >= 128 * threads:  # A thread then keeps to its own rows, which stay in its cache.
+        multiple = threads
     # A shallow product is cheap to pack and bound by its writes, which short blocks keep in order.
     blocks = -(-rows // (min(BLOCK, 24 * depth + 72) * multiple)) * multiple
-    block = rows // max(blocks, 1) + 1
+    block = max(-(-rows // max(blocks, 1)), 1)
     grain = _GRAIN // (block * (depth + 8) * lanes) + 1
     return (*leading, columns), blocks * panels, grain, (rows, depth, columns, block)
 

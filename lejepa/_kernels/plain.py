@@ -48,7 +48,7 @@ def directions(key: Tensor, n: int, m: int, dtype: torch.dtype) -> Tensor:
 
 def without_autocast(x: Tensor) -> AbstractContextManager[object]:
     """Entering torch's own context takes as long as a small operation, and fails on meta."""
-    kind = x.device.type
+    kind = "cpu" if x.is_cpu else x.device.type
     autocasting = not x.is_meta and torch.is_autocast_enabled(kind)
     return torch.autocast(kind, enabled=False) if autocasting else nullcontext()
 

@@ -1,7 +1,7 @@
 """An explicit SIMD vector for Numba, so that speed does not depend on the auto-vectoriser.
 
 A `Vector` is an LLVM vector of several registers, which LLVM splits for any processor. It has
-+, − and *, and a scalar operand is broadcast.
++, −, * and /, and a scalar operand is broadcast.
 """
 
 import functools
@@ -93,6 +93,7 @@ def _define_operator(function: Callable[..., Any], instruction: Callable[..., An
 _define_operator(operator.add, ir.IRBuilder.fadd)
 _define_operator(operator.sub, ir.IRBuilder.fsub)
 _define_operator(operator.mul, ir.IRBuilder.fmul)
+_define_operator(operator.truediv, ir.IRBuilder.fdiv)
 
 
 @intrinsic
@@ -111,6 +112,11 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
 @intrinsic
 def rint(_: Any, a: Any) -> Any:
     return _lanewise(_llvm("rint"), a)
+
+
+@intrinsic
+def copysign(_: Any, size: Any, sign: Any) -> Any:
+    return _lanewise(_llvm("copysign"), size, sign)
 
 
 @intrinsic

@@ -18,6 +18,8 @@ from torch.autograd import forward_ad
 
 T = TypeVar("T")
 
+_HOOKS = "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"
+
 
 def _find(path: str, fallback: T) -> T:
     try:
@@ -85,6 +87,12 @@ def onednn_inner_products(a: Tensor, b: Tensor) -> Tensor:
     if _linear_pointwise is None:
         return a @ b.T
     return _linear_pointwise(a, b if b.T.is_contiguous() else b.contiguous(), None, "none", [], "")
+
+
+def has_hooks(module: nn.Module) -> bool:
+    """Whether calling the module may do more than its `forward`."""
+    owners = (module, ""), (torch.nn.modules.module, "_global")
+    return any(getattr(owner, scope + kind, True) for owner, scope in owners for kind in _HOOKS)
 
 
 def c_function(name: str) -> Any:
