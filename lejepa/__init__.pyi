@@ -15,6 +15,8 @@ from ._losses.objectives import whitened_alignment_loss as whitened_alignment_lo
 from ._losses.objectives import whitening_loss as whitening_loss
 from ._losses.sigreg import SIGReg as SIGReg
 from ._losses.sigreg import sigreg as sigreg
+from ._losses.slow_axes import slow_axes as slow_axes
+from ._losses.transition import TransitionLoss as TransitionLoss
 from ._metrics.certificate import Certificate as Certificate
 from ._metrics.certificate import certify as certify
 from ._metrics.diagnosis import Diagnosis as Diagnosis
@@ -22,6 +24,7 @@ from ._metrics.diagnosis import diagnose as diagnose
 from ._metrics.hermite import hermite_spectrum as hermite_spectrum
 from ._metrics.recovery import Recovery as Recovery
 from ._metrics.recovery import recovery as recovery
+from ._planning import plan as plan
 from ._train import train as train
 from ._training.run import Run as Run
 from .worlds import World as World

@@ -8,6 +8,7 @@ def title(run: Run) -> str:
     world, pairs = run.config.world, run.config.pairs or {}
     data = f"the {world.mixing} world" if world else f"{pairs['training']:,} pairs"
     names = {"lejepa": "LeJEPA", "whitening": "Whitening", "infonce": "InfoNCE"}
+    names["transition"] = "Transition loss"
     return f"{names[run.config.recipe.objective]} on {data}, N = {run.config.dim}, seed {run.seed}"
 
 

@@ -19,6 +19,7 @@ from lejepa._losses.objectives import (
 )
 from lejepa._losses.prediction import prediction_loss, whitened_prediction_loss
 from lejepa._losses.sigreg import SIGReg
+from lejepa._losses.transition import TransitionLoss
 
 if TYPE_CHECKING:
     from lejepa._training.recipe import Recipe
@@ -71,4 +72,5 @@ OBJECTIVES: dict[str, Callable[["Recipe", int], nn.Module]] = {
     "lejepa": lambda recipe, seed: Regularised(recipe, _sigreg(recipe, seed)),
     "whitening": lambda recipe, seed: Regularised(recipe, whitening_loss),
     "infonce": lambda recipe, seed: Contrastive(recipe),
+    "transition": lambda recipe, seed: TransitionLoss(),
 }

@@ -54,6 +54,8 @@ class Run:
         seconds: the time that training and scoring took since the last start.
         resumed_at: the steps that a checkpoint had saved by that start, or 0.
         kept_step: the step whose weights were kept. A run of format 1 does not record it.
+        latents_found: how many outputs are latents. They come first, the slowest leading. Only the
+            transition objective counts them, and only where the data settle the count.
         recovery: in a world.
         certificate: without the latents; in a Gaussian world, or for pairs when ρ was given.
         certificate_with_latents: in a Gaussian world.
@@ -69,6 +71,7 @@ class Run:
     seconds: float
     resumed_at: int = 0
     kept_step: int | None = None
+    latents_found: int | None = None
     recovery: Recovery | None = None
     certificate: Certificate | None = None
     certificate_with_latents: Certificate | None = None

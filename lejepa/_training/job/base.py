@@ -115,7 +115,7 @@ class Job(ABC):
                         after_step(trainer)
                     if progress:
                         progress(trainer.step, trainer.total_steps)
-            self._calibrate()
+            latents_found = self._calibrate()
             ranks.agree_on(model.networks.state_dict().values())
             scores = self._score()
         return Run(
@@ -127,6 +127,7 @@ class Job(ABC):
             seconds=time.perf_counter() - started,
             resumed_at=resumed_at,
             kept_step=trainer.best_step,
+            latents_found=latents_found,
             **scores,
         )
 
@@ -134,8 +135,8 @@ class Job(ABC):
     def _score(self) -> dict[str, Any]:
         """The fields of a `Run` that held-out data give."""
 
-    def _calibrate(self) -> None:
-        """Fit what has a closed form: the linear predictor, and the map that whitens the output."""
+    def _calibrate(self) -> int | None:
+        """Fit the linear predictor and the map that whitens the output, and count the latents."""
         recipe, predictor = self.config.recipe, self.model.predictor
         # A linear fit needs fewer pairs than the whitening, whose error the certificate counts.
         pairs = CALIBRATION_PAIRS if recipe.whiten_output else 8192 + 8 * self.config.dim
@@ -143,8 +144,12 @@ class Job(ABC):
         h, actions = scaling.embedded(self.model, batches, pairs)
         if isinstance(predictor.network, LinearStep) and self.own.predictor is None:
             scaling.fit_linear_step(predictor.network, h, actions)
+        is_linear = isinstance(predictor.network, LinearStep)
+        if recipe.whiten_output and recipe.objective == "transition" and is_linear:
+            return scaling.order_output(self.model, h, actions)
         if recipe.whiten_output:
             scaling.whiten_output(self.model, h.flatten(0, 1))
+        return None
 
     def _model(self, stage: int) -> Model:
         config, own, seed = self.config, self.own, self.seed
