@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 from torch import nn
 
+from lejepa._episodes import EpisodesLike
 from lejepa._files import run_folder
 from lejepa._files.atomic import WriteError
 from lejepa._files.folder import claim_folder, require_unfinished
 from lejepa._inputs import Progress
-from lejepa._training.job import Job, PairsJob, WorldJob
+from lejepa._training.job import EpisodesJob, Job, PairsJob, WorldJob
 from lejepa._training.loop import State, Trainer
 from lejepa._training.ranks import Ranks
 from lejepa._training.run import Run
@@ -30,9 +31,13 @@ def train(
     world: str | World | None = None,
     *,
     pairs: Pairs | None = None,
+    episodes: EpisodesLike | None = None,
+    actions: EpisodesLike | None = None,
+    lag: int = 1,
+    stack: int = 1,
     encoder: nn.Module | None = None,
     dim: int | None = None,
-    rho: float | None = None,
+    rho: float | tuple[float, ...] | None = None,
     recipe: str = "default",
     seed: int = 0,
     device: str | None = None,
@@ -41,7 +46,7 @@ def train(
     progress: Progress | None = None,
     **settings: Any,
 ) -> Run:
-    """Train an encoder on a synthetic world or on your own pairs, and score it on held-out data.
+    """Train an encoder and a predictor on a world, pairs or episodes, and score them.
 
     Neither training nor the choice of weights sees true latents. The same seed gives the same run,
     and torch's global generator is left alone. In an initialised process group every rank calls
@@ -50,17 +55,24 @@ def train(
     Args:
         world: a `World`, or the name of its mixing, such as "spiral".
         pairs: in place of a world, the arrays `(x, x_next)`, or a DataLoader that yields them.
+        episodes: in place of a world, an array of shape (E, T, ...), a list of arrays of shape
+            (Tₑ, ...), or what `read_episodes` gives. NaN may pad the end of an episode.
+        actions: what was done after each step of the episodes, with T or T − 1 steps for each.
+        lag: the number of steps that one prediction spans.
+        stack: the number of consecutive steps in one observation. Images need 2 to show speeds.
         encoder: your own network, which is trained in place. By default the recipe builds one.
-        dim: the size of the embedding. Pairs need it, unless `encoder` is given.
-        rho: the correlation of one step. For pairs it is optional, and brings a certificate.
+        dim: the size of the embedding. Your own data need it, unless `encoder` is given.
+        rho: the correlation of the latents over one transition. For your own data it is optional,
+            and serves the certificate.
         recipe: "default", or "paper" for the published one.
         device: where to train. By default, where `encoder` is, or the CPU.
-        out: a folder for result.json, encoder.safetensors and report.html. Repeating an
+        out: a folder for result.json, the weights and report.html. Repeating an
             interrupted call resumes it.
         overwrite: replace a finished run in `out`, or an unfinished one with other settings.
         progress: called with (steps done, steps in all).
-        **settings: fields of the recipe, such as `steps` or `objective`; and for pairs,
-            `standardize=False` to pass observations on unchanged.
+        **settings: fields of the recipe, such as `steps` or `predictor`, where `objective` and
+            `predictor` may be your own modules; and for your own data, `standardize=False` to pass
+            observations on unchanged.
 
     Raises:
         FloatingPointError: training diverged.
@@ -68,16 +80,22 @@ def train(
     settings.update(encoder=encoder, recipe=recipe, seed=seed, device=device, dim=dim, rho=rho)
     # A loop over np.arange gives NumPy's numbers.
     settings = {k: v.item() if isinstance(v, np.generic) else v for k, v in settings.items()}
+    if sum(data is not None for data in (world, pairs, episodes)) != 1:
+        raise ValueError("give either a world, pairs=(x, x_next) or episodes")
     job: Job
-    if pairs is not None and world is None:
+    if episodes is not None:
+        job = EpisodesJob(episodes, actions, lag=lag, stack=stack, **settings)
+    elif actions is not None or (lag, stack) != (1, 1):
+        raise ValueError("actions, lag and stack go with episodes")
+    elif pairs is not None:
         job = PairsJob(pairs, **settings)
-    elif pairs is None and isinstance(world, str | World):
+    elif isinstance(world, str | World):
         given = {k: v for k in ("dim", "rho") if (v := settings.pop(k)) is not None}
         if isinstance(world, str):
             world = World(world, seed=settings["seed"], **given)
         job = WorldJob(replace(world, **given), **settings)
     else:
-        raise ValueError("give either a world, by name or as a World, or pairs=(x, x_next)")
+        raise TypeError("give either a world, by name or as a World, or pairs= or episodes=")
 
     ranks = Ranks(shared=True)
     if out is None:
@@ -129,7 +147,7 @@ def _checkpointer(folder: Path, job: Job) -> Callable[[Trainer], None]:
         nonlocal due
         start = time.monotonic()
         if start >= due or trainer.step == trainer.total_steps:
-            run_folder.save_checkpoint(folder, job, trainer.state_dict())
+            run_folder.save_checkpoint(folder, job, trainer.state_dict() | job.state_dict())
             due = start + max(_CHECKPOINT_SECONDS, (time.monotonic() - start) / _CHECKPOINT_SHARE)
 
     return after_step

@@ -6,7 +6,19 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from lejepa._kernels.devices import has_float64
 from lejepa.worlds import coupling
+
+
+def _initialised(
+    layer: nn.Linear | nn.Conv2d, gain: float, generator: torch.Generator
+) -> nn.Module:
+    """Give a layer on the meta device torch's usual starting weights, times `gain`."""
+    limit = gain / math.sqrt(layer.weight[0].numel())
+    for name, weight in list(layer.named_parameters()):
+        values = torch.empty(weight.shape).uniform_(-limit, limit, generator=generator)
+        setattr(layer, name, nn.Parameter(values))
+    return layer
 
 
 class MLP(nn.Module):
@@ -34,11 +46,7 @@ class MLP(nn.Module):
         layers: list[nn.Module] = []
         for index, (fan_in, fan_out) in enumerate(pairwise([inputs, *[width] * depth, outputs])):
             layer = nn.Linear(fan_in, fan_out, device="meta")
-            limit = (gain if index < depth else 1) / math.sqrt(fan_in)
-            for name, shape in (("weight", (fan_out, fan_in)), ("bias", (fan_out,))):
-                values = torch.empty(shape).uniform_(-limit, limit, generator=generator)
-                setattr(layer, name, nn.Parameter(values))
-            layers += [layer, nn.GELU()]
+            layers += [_initialised(layer, gain if index < depth else 1, generator), nn.GELU()]
         self.layers = nn.Sequential(*layers[:-1])
 
     def forward(self, x: Tensor) -> Tensor:
@@ -72,6 +80,50 @@ class ShortcutMLP(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.linear(x) + self.curved(x)
+
+
+class ConvNet(nn.Module):
+    """A small convolutional network: halvings of the image down to 4 × 4, and then an `MLP`.
+
+    Args:
+        shape: the shape of an observation. Its last axes are an image, with channels first or
+            last, and any others, such as a stack of frames, count as more channels.
+        width: the most channels. The first layer has a quarter of them, and the second half.
+
+    Shape:
+        (B, *shape), or (B, ·) with each observation flattened → (B, outputs)
+    """
+
+    def __init__(
+        self, shape: tuple[int, ...], outputs: int, width: int = 64, *, seed: int = 0
+    ) -> None:
+        super().__init__()
+        self.shape, axis = shape, image_axis(shape)
+        if axis is None:
+            raise ValueError(f"the cnn needs images of at least 8 × 8 pixels, not shape {shape}")
+        self.axis, sides = axis, shape[axis:][:2]
+        channels = math.prod(shape) // math.prod(sides)
+        generator = torch.Generator().manual_seed(seed)
+        layers: list[nn.Module] = []
+        while max(sides) > 5 and min(sides) > 1:
+            wider = min(max(width // 4, 1) << len(layers) // 2, width)
+            layer = nn.Conv2d(channels, wider, 4, 2, 1, device="meta")
+            layers += [_initialised(layer, 2.0, generator), nn.GELU()]
+            channels, sides = wider, tuple(side // 2 for side in sides)
+        self.convolutions = nn.Sequential(*layers)
+        self.head = MLP(channels * math.prod(sides), outputs, width, 2, gain=2.0, seed=seed + 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x.reshape(len(x), *self.shape).movedim((self.axis, self.axis + 1), (1, 2))
+        # Convolutions are fastest with the channels last in memory.
+        x = x.reshape(*x.shape[:3], -1).contiguous().permute(0, 3, 1, 2)
+        return self.head(self.convolutions(x).permute(0, 2, 3, 1).flatten(1))
+
+
+def image_axis(shape: tuple[int, ...]) -> int | None:
+    """The axis of an image's rows: −3 with channels last, and otherwise −2. None for no image."""
+    axis = -3 if len(shape) > 2 and shape[-1] < min(shape[-3:-1]) else -2
+    return axis if len(shape) > 1 and min(shape[axis:][:2]) >= 8 else None
 
 
 class MatchedEncoder(nn.Module):
@@ -108,6 +160,7 @@ class Embedder(nn.Module):
         network: maps a batch of observations to (B, N).
         observation_shape: the shape of one observation.
         flatten: the network takes each observation as one vector.
+        shrink: images are first made this many times smaller, by averaging squares of pixels.
 
     Shape:
         (..., *observation_shape) → (..., N)
@@ -120,10 +173,16 @@ class Embedder(nn.Module):
     AFFINE_BUFFERS = ("input_mean", "input_scale", "output_mean", "output_map")
 
     def __init__(
-        self, network: nn.Module, observation_shape: tuple[int, ...], *, flatten: bool
+        self,
+        network: nn.Module,
+        observation_shape: tuple[int, ...],
+        *,
+        flatten: bool,
+        shrink: int = 1,
     ) -> None:
         super().__init__()
         self.network, self.observation_shape, self.flatten = network, observation_shape, flatten
+        self.shrink, self.input_shape = shrink, shrunk_shape(observation_shape, shrink)
         for name in self.AFFINE_BUFFERS:
             self.register_buffer(name, None)
 
@@ -131,14 +190,31 @@ class Embedder(nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
+    def shrunk(self, x: Tensor) -> Tensor:
+        """Images at the size that the network sees, in their own dtype."""
+        if self.shrink == 1:
+            return x
+        rows = image_axis(self.observation_shape) or -2
+        total = x
+        for axis in (rows, rows + 1):
+            squares = total.unfold(axis, self.shrink, self.shrink).unbind(-1)
+            total = squares[0].to(torch.promote_types(x.dtype, torch.float32), copy=True)
+            for pixels in squares[1:]:
+                total.add_(pixels)
+        total = total.div_(self.shrink**2)
+        return total if x.is_floating_point() else total.round_().to(x.dtype)
+
     def forward(self, x: Tensor) -> Tensor:
+        x = torch.as_tensor(x)
         leading = x.shape[: x.ndim - len(self.observation_shape)]
-        if x.shape[len(leading) :] != self.observation_shape:
+        if x.shape[len(leading) :] == self.observation_shape:
+            x = self.shrunk(x)
+        elif x.shape[len(leading) :] != self.input_shape:
             raise ValueError(
                 f"the encoder takes observations of shape {self.observation_shape}, "
                 f"and this batch has shape {tuple(x.shape)}"
             )
-        x = x.reshape(-1, *self.observation_shape)
+        x = x.reshape(-1, *self.input_shape)
         if self.input_mean is not None and self.input_scale is not None:
             x = x if x.is_floating_point() else x.to(self.input_mean.dtype)
             x = (x - self.input_mean) / self.input_scale
@@ -155,4 +231,19 @@ class Embedder(nn.Module):
 
     def embed(self, batch: Tensor) -> Tensor:
         """`forward` for a batch that may be on another device."""
-        return self(batch.to(self.device))
+        return self(on_device(batch, self.device))
+
+
+def on_device(x: Tensor, device: torch.device) -> Tensor:
+    """`x.to(device)`, in float32 if x is float64 and the device has none."""
+    return (x.float() if x.dtype == torch.float64 and not has_float64(device) else x).to(device)
+
+
+def shrunk_shape(shape: tuple[int, ...], shrink: int) -> tuple[int, ...]:
+    """The shape of an observation after `Embedder` has made its image `shrink` times smaller."""
+    if shrink == 1:
+        return shape
+    if (rows := image_axis(shape)) is None or min(shape[rows:][:2]) < 8 * shrink:
+        raise ValueError(f"shrink={shrink} needs images of {8 * shrink} pixels a side, not {shape}")
+    sides = (rows % len(shape), rows % len(shape) + 1)
+    return tuple(size // shrink if axis in sides else size for axis, size in enumerate(shape))

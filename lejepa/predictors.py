@@ -63,6 +63,7 @@ class Predictor(nn.Module):
         h: (..., N) and a: (..., *action_shape) → (..., N). The leading axes broadcast.
     """
 
+    action_range: Tensor
     action_mean: Tensor | None
     action_scale: Tensor | None
     origin: Tensor | None
@@ -77,6 +78,9 @@ class Predictor(nn.Module):
         self.network, self.action_shape, self.levels = network, action_shape, levels
         for name in self.AFFINE_BUFFERS:
             self.register_buffer(name, None)
+        if action_shape is not None:
+            # The least and the greatest actions that training saw, for `plan`.
+            self.register_buffer("action_range", torch.zeros(2, *action_shape))
 
     def forward(self, h: Tensor, a: Tensor | None = None) -> Tensor:
         features = self.action_features(a)
@@ -111,6 +115,13 @@ class Predictor(nn.Module):
         if self.action_mean is None or self.action_scale is None:
             return a.float()
         return ((a - self.action_mean) / self.action_scale).float()
+
+    def nearest_actions(self, a: Tensor) -> Tensor:
+        """`a`, or for a discrete action the nearest of its values."""
+        if not self.levels:
+            return a
+        levels = a.new_tensor(self.levels)
+        return levels[torch.bucketize(a.contiguous(), (levels[1:] + levels[:-1]) / 2)]
 
     def _transitions(self, actions: Tensor) -> list[Tensor | None]:
         return list(self._checked(actions).unbind(-1 - len(self.action_shape or ())))

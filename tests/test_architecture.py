@@ -13,7 +13,7 @@ LAYERS = [
     {"_train"},
     {"_reports", "_files"},
     {"_experiments"},
-    {"_training"},
+    {"_training", "_planning"},
     {"worlds", "encoders", "predictors"},
     {"_losses", "closed_forms", "_metrics", "similarity", "redunet"},
     {"_episodes"},

@@ -1,7 +1,8 @@
 """The one form that episodes take inside the package."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol, TypeAlias
 
@@ -13,6 +14,8 @@ from torch import Tensor
 from lejepa._inputs import as_tensor
 
 Rows: TypeAlias = npt.NDArray[np.int64]
+
+_CHUNK_VALUES = 1 << 22
 
 
 class Steps(Protocol):
@@ -57,6 +60,8 @@ class Episodes:
         labels: what the source calls each episode, if it names them.
         step_labels: what the source calls the step of each row, if it names them.
         columns: the names of the features, if the source is a table.
+        reordered: the source's rows were in another order.
+        padded_lengths: the length of each segment before its padding was cut off.
     """
 
     name: str
@@ -65,6 +70,8 @@ class Episodes:
     labels: npt.NDArray[Any] | None = None
     step_labels: npt.NDArray[Any] | None = None
     columns: list[str] | None = None
+    reordered: bool = False
+    padded_lengths: Rows | None = None
 
     def __len__(self) -> int:
         return int(self.ids[-1]) + 1
@@ -92,6 +99,11 @@ class Episodes:
         return tuple(self.segments[0].shape[1:]) or (1,)
 
     @property
+    def chunk_rows(self) -> int:
+        """How many rows to read at a time."""
+        return min(max(_CHUNK_VALUES // math.prod(self.shape), 1), 4096)
+
+    @property
     def row_ids(self) -> Rows:
         """The episode of each row."""
         return np.repeat(self.ids, self.lengths)
@@ -110,6 +122,12 @@ class Episodes:
             self.require_finite(steps, int(self.starts[segment]) + start)
         return steps
 
+    def read_rows(self, first: int, count: int) -> Tensor:
+        """`read` for `count` rows from `first` on, which must lie in one segment."""
+        segment = int(np.searchsorted(self.starts, first, "right")) - 1
+        start = first - int(self.starts[segment])
+        return self.read(segment, start, start + count)
+
     def tensor(self, *, finite: bool = True) -> Tensor:
         """Every row, as one tensor of shape (rows, ...)."""
         segments = [self._read(index, slice(None)) for index in range(len(self.segments))]
@@ -121,7 +139,7 @@ class Episodes:
     def with_rows(self, rows: Steps, name: str) -> "Episodes":
         """The same episodes and steps, holding other values."""
         segments = windows(rows, self.starts, self.lengths)
-        return Episodes(name, segments, self.ids, self.labels, self.step_labels)
+        return replace(self, name=name, segments=segments, columns=None)
 
     def place(self, row: int) -> str:
         """A row in the user's words, such as "step 4 of episode 2"."""

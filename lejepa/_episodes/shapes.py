@@ -45,7 +45,7 @@ def as_episodes(name: str, x: EpisodesLike) -> Episodes:
     if not isinstance(x, Sequence) and len(whole) > 1:
         _require_no_zero_padding(whole)
     trimmed = [Window(steps, 0, length) for steps, length in zip(segments, lengths, strict=True)]
-    return Episodes(name, trimmed, whole.ids)
+    return Episodes(name, trimmed, whole.ids, padded_lengths=whole.lengths)
 
 
 def split_episodes(x: Steps) -> list[Steps]:

@@ -23,6 +23,7 @@ from lejepa._training.loop import State
 from lejepa._training.model import build_encoder, build_predictor
 from lejepa._training.recipe import CUSTOM
 from lejepa._training.run import Config, Run
+from lejepa._versions import source_fingerprint
 from lejepa.encoders import Embedder
 from lejepa.predictors import Predictor
 
@@ -131,22 +132,29 @@ def load_checkpoint(folder: Path, job: Job, overwrite: bool) -> State | None:
     try:
         state, header = _CHECKPOINT.read(path)
         stored, wanted = header["job"], _identity(job)
-        changes = [f"{k} was {stored.get(k)}" for k, v in wanted.items() if stored.get(k) != v]
-        if changes:
-            raise ValueError(
-                f"{folder} holds an unfinished run with other settings ({', '.join(changes[:3])})"
-            )
+        changed = [name for name, value in wanted.items() if stored.get(name) != value]
+        if changed:
+            raise ValueError(f"{folder} holds an unfinished run {_difference(stored, changed)}")
     except ValueError as error:
         if overwrite:
             return None
         raise ValueError(f"{error}; {ASK_TO_OVERWRITE}") from error
-    return _copied(state)
+    return state
+
+
+def _difference(stored: dict[str, Any], changed: list[str]) -> str:
+    if "code" in changed:
+        return "of another version of lejepa-companion"
+    if changed == ["pairs"]:
+        return "on other data"
+    settings = [f"{name} was {stored.get(name)}" for name in changed if name != "pairs"]
+    return f"with other settings ({', '.join(settings[:3])})"
 
 
 def _identity(job: Job) -> dict[str, Any]:
-    config = json.loads(to_json(job.config))
-    weights = sum(weight.numel() for weight in job.model.parameters())
-    return {"seed": job.seed} | config.pop("recipe") | config | {"weights": weights}
+    own = [part for part in vars(job.own).values() if isinstance(part, nn.Module)]
+    shapes = [tuple(weight.shape) for part in own for weight in part.parameters()]
+    return json.loads(to_json(job.request | {"weights": shapes, "code": source_fingerprint()}))
 
 
 def _copied(state: State) -> State:

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain
 from typing import TypeAlias
 
@@ -96,8 +97,9 @@ class Trainer:
                 # A frozen part keeps its running statistics too, and drops nothing out.
                 if {weight.requires_grad for weight in part.parameters()} == {False}:
                     part.eval()
-        h = self.ranks.whole_batch(self.encoder.embed(batch.observations), self.recipe.batch_size)
-        loss = self.model(h, batch.actions)
+        gather = partial(self.ranks.whole_batch, size=self.recipe.batch_size)
+        embeddings = self.model.embed(batch, gather)
+        h, loss = embeddings.h, self.model(embeddings)
         self.recent_losses.append(loss.item())
         if not math.isfinite(self.recent_losses[-1]):
             raise self._diverged(
@@ -137,10 +139,10 @@ class Trainer:
                 self.parameters[int(index)].copy_(average)
         self.model.eval()
         batches = self.source.validation(self.recipe.batch_size)
-        embedded = [(self.encoder.embed(batch.observations), batch.actions) for batch in batches]
+        embedded = [self.model.embed(batch) for batch in batches]
         loss = self.model.held_out_loss(embedded)
         self.ranks.agree_on([loss])
-        size = float(embedded[0][0].abs().median())
+        size = float(embedded[0].h.abs().median())
         if not (size < _RUNAWAY_SIZE and loss.isfinite()):
             raise self._diverged(f"held-out embeddings have size {size:.1e} and loss {loss:.3g}")
         figures = {

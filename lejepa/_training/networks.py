@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import torch
 from torch import nn
 
-from lejepa.encoders import MLP, Embedder, MatchedEncoder, ShortcutMLP
+from lejepa.encoders import MLP, ConvNet, Embedder, MatchedEncoder, ShortcutMLP
 from lejepa.predictors import LinearStep, MLPStep
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ ARCHITECTURES: dict[str, Callable[["Recipe", Shape, int, int], nn.Module]] = {
     "mlp": partial(_perceptron, MLP),
     "shortcut": partial(_perceptron, ShortcutMLP),
     "matched": _matched,
+    "cnn": lambda recipe, shape, dim, seed: ConvNet(shape, dim, recipe.width, seed=seed),
 }
 # Each takes the recipe, the size of the embedding, the number of action features and a seed.
 # With "none" the objective aligns the two embeddings, and a linear predictor is fitted afterwards.

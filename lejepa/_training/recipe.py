@@ -37,8 +37,10 @@ class Recipe:
     width: int = 256
     depth: int = 4
     gain: float = 1.0
+    shrink: int = 1
     predictor: str = "none"
     predictor_width: int = 64
+    reconstruction: float = 0.0
 
     optimizer: str = "adamw"
     lr: float = 3e-3
@@ -63,17 +65,24 @@ class Recipe:
         require_choice("optimizer", self.optimizer, OPTIMIZERS)
         require_choice("decay", self.decay, DECAYS)
         positive = ("sigma", "n_slices", "width", "depth", "gain", "lr", "steps", "restarts")
-        require_positive(predictor_width=self.predictor_width)
+        require_positive(predictor_width=self.predictor_width, shrink=self.shrink)
         require_positive(**{name: getattr(self, name) for name in positive})
         require_share(lamb=self.lamb, hold=self.hold, average=self.average)
         for name, least in (
             ("weight_decay", 0),
+            ("reconstruction", 0),
             ("warmup", 0),
             ("trial_steps", 0),
             ("batch_size", 2),
         ):
             if not getattr(self, name) >= least:
                 raise ValueError(f"{name} must be at least {least}, not {getattr(self, name)}")
+
+    @property
+    def trains_predictor(self) -> bool:
+        """The transition objective fits a linear predictor to each batch, and needs no other."""
+        fitted = self.objective == "transition" and self.predictor == "linear"
+        return self.predictor != "none" and not fitted
 
     @property
     def stages(self) -> list[int]:

@@ -1,12 +1,19 @@
 """What a training job was asked to do, and what came of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import torch
+from torch import Tensor
+
+from lejepa._episodes import Episodes, EpisodesLike, as_episodes
 from lejepa._metrics.certificate import Certificate
 from lejepa._metrics.diagnosis import Diagnosis
 from lejepa._metrics.recovery import Recovery
+from lejepa._training.embedding import embed_steps
 from lejepa._training.recipe import Recipe
+from lejepa._training.rollout import Rollout, Trial
 from lejepa.encoders import Embedder
 from lejepa.predictors import Predictor
 from lejepa.worlds import World
@@ -17,12 +24,15 @@ class Config:
     """Everything that decides a run, but for the seed.
 
     Attributes:
-        world: the world, or None for a user's pairs.
-        pairs: for a user's pairs, the sizes of the three parts, a fingerprint of the data, and the
-            names of the columns if they came from a table.
+        world: the world, or None for a user's data.
+        pairs: for a user's data, the number of pairs in each of the three parts, a fingerprint,
+            and the names of the columns if they came from a table.
         network: the class of the user's own network, or None when the recipe builds one.
         action_shape: the shape of the action of one transition, or None without actions.
         action_levels: the values of a discrete action.
+        episodes: how many episodes the data held, or None if they were not given as episodes.
+        lag: the number of steps in one transition.
+        stack: the number of steps in one observation.
     """
 
     world: World | None
@@ -35,6 +45,9 @@ class Config:
     recipe: Recipe
     action_shape: tuple[int, ...] | None = None
     action_levels: tuple[int, ...] = ()
+    episodes: int | None = None
+    lag: int = 1
+    stack: int = 1
 
     @property
     def columns(self) -> list[str] | None:
@@ -60,7 +73,10 @@ class Run:
         certificate: without the latents; in a Gaussian world, or for pairs when ρ was given.
         certificate_with_latents: in a Gaussian world.
         spectrum: `hermite_spectrum` of the learned map, in a Gaussian world of up to 4 dimensions.
-        diagnosis: for pairs.
+        diagnosis: for a user's data.
+        rollout: the predictor's errors, for a user's data.
+        trials: how each kind of predictor did in a short run, if the choice was left to `train`.
+        findings: what went wrong, in plain words, such as overfitting.
     """
 
     encoder: Embedder
@@ -77,3 +93,25 @@ class Run:
     certificate_with_latents: Certificate | None = None
     spectrum: list[float] | None = None
     diagnosis: Diagnosis | None = None
+    rollout: Rollout | None = None
+    trials: dict[str, Trial] | None = None
+    findings: tuple[str, ...] = ()
+
+    def embed(self, episodes: EpisodesLike) -> Tensor | list[Tensor]:
+        """The embedding of every step of some episodes, with frames stacked as in training.
+
+        An array of shape (E, T, ...) gives one of shape (E, T, N), with its NaN padding kept. A
+        list, or what `read_episodes` gave, gives a list. If frames are stacked, an episode's first
+        frame stands in for those before it.
+        """
+        steps = as_episodes("episodes", episodes)
+        h = embed_steps(self.encoder, steps, self.config.stack)
+        parts = list(h.split(steps.lengths.tolist()))
+        if isinstance(episodes, Episodes | Sequence):
+            return parts
+        whole = h.new_full(
+            (len(parts), *episodes.shape[len(episodes.shape) > 2 :][:1], h.shape[1]), torch.nan
+        )
+        for row, part in zip(whole, parts, strict=True):
+            row[: len(part)] = part
+        return whole if len(episodes.shape) > 2 else whole[0]

@@ -76,7 +76,7 @@ def test_a_checkpoint_of_other_settings_or_data_is_neither_used_nor_lost(tmp_pat
     before = contents(tmp_path)
     with pytest.raises(ValueError, match="seed was 0"):
         lejepa.train(**options, seed=1)
-    with pytest.raises(ValueError, match="pairs was"):
+    with pytest.raises(ValueError, match="on other data"):
         lejepa.train(**options | {"pairs": tuple(observed[1] + 1)})
     assert contents(tmp_path) == before
     assert lejepa.train(**options, seed=1, overwrite=True).history["step"][0] == 1

@@ -1,25 +1,30 @@
 """What every training job does, whatever its data."""
 
+import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from lejepa._arguments import whole_number
-from lejepa._inputs import MAX_WIDTH, Progress, checked_device
+from lejepa._inputs import MAX_WIDTH, Progress, checked_device, require_memory
 from lejepa._training import scaling
+from lejepa._training.findings import findings
 from lejepa._training.loop import State, Trainer
 from lejepa._training.model import Model, build_encoder, build_predictor
 from lejepa._training.networks import has_lookup, output_dim, widened
 from lejepa._training.objectives import OBJECTIVES, Custom
 from lejepa._training.ranks import Ranks
 from lejepa._training.recipe import CUSTOM
+from lejepa._training.reconstruction import Reconstruction
 from lejepa._training.run import Config, Run
-from lejepa._training.sources import Source, Stream, stream_seed
+from lejepa._training.sources import Batch, Source, Stream, stream_seed
 from lejepa._training.sources.base import CALIBRATION_PAIRS
 from lejepa.encoders import Embedder
 from lejepa.predictors import LinearStep
@@ -68,6 +73,19 @@ def embedding_size(
     return whole_number("dim", dim, 1, MAX_WIDTH)
 
 
+def _require_room(config: Config, own: OwnParts) -> None:
+    """Refuse sizes that cannot fit, by a count that errs low."""
+    recipe, inputs = config.recipe, math.prod(config.observation_shape) // config.recipe.shrink**2
+    dense = own.encoder is None and recipe.architecture in ("mlp", "shortcut")
+    hidden = recipe.width * recipe.depth if dense else 0
+    weights = recipe.width * (inputs + hidden - recipe.width) if dense else 0
+    # A weight has a gradient and two moments, and a batch has two views.
+    require_memory(f"a network of {weights:,} weights", 16 * weights)
+    require_memory(
+        f"a batch of {recipe.batch_size:,} pairs", 8 * recipe.batch_size * (inputs + hidden)
+    )
+
+
 class Job(ABC):
     """Checks its arguments when it is made, and trains when it is run."""
 
@@ -79,10 +97,12 @@ class Job(ABC):
             raise ValueError(
                 "restarts need new starting weights, which a given encoder or predictor cannot have"
             )
-        self.config, self.own, self.seed = config, own, seed
-        self.model = self._model(0)
-        self.encoder = self.model.encoder
-        self.model.to(self.encoder.device if device is None else checked_device(device))
+        self.own, self.seed = own, seed
+        self._device = None if device is None else checked_device(device)
+        # What a checkpoint must have been made for, even if the job goes on to settle more.
+        self.request: dict[str, Any] = {"seed": seed} | vars(config.recipe) | vars(config)
+        del self.request["recipe"]
+        self._adopt(config)
 
     def run(
         self,
@@ -93,19 +113,50 @@ class Job(ABC):
         after_step: Callable[[Trainer], None] | None = None,
     ) -> Run:
         """Train and score. A diverged run raises FloatingPointError."""
-        started, recipe, ranks = time.perf_counter(), self.config.recipe, ranks or Ranks(False)
+        started = time.perf_counter()
+        fitted = self._fit(progress, ranks or Ranks(False), resume_from, after_step)
+        with torch.autocast(self.encoder.device.type, enabled=False), torch.no_grad():
+            scores = self._score()
+        seconds, predictor = time.perf_counter() - started, self.model.predictor
+        run = Run(
+            self.encoder, predictor, self.config, self.seed, seconds=seconds, **fitted, **scores
+        )
+        return replace(run, findings=findings(run))
+
+    def state_dict(self) -> State:
+        """What a checkpoint holds beside the trainer's state."""
+        return {}
+
+    def _adopt(self, config: Config) -> None:
+        """Build the model for a configuration."""
+        _require_room(config, self.own)
+        self.config = config
+        self.model = self._model(0)
+        self.encoder = self.model.encoder
+        self.model.to(self._device or self.encoder.device)
+
+    def _fit(
+        self,
+        progress: Progress | None,
+        ranks: Ranks,
+        resume_from: State | None,
+        after_step: Callable[[Trainer], None] | None,
+    ) -> dict[str, Any]:
+        """Train the model, and give the fields of a `Run` that tell how it went."""
+        model, recipe, finite = self.model, self.config.recipe, self.config.world is None
         if recipe.batch_size < ranks.count:
             raise ValueError(f"a batch of {recipe.batch_size} cannot serve {ranks.count} ranks")
-        model, source, size = self.model, self.source, recipe.batch_size
-        if self.config.standardize:
-            scaling.standardize_input(self.encoder, source.calibration(size))
-        if self.config.action_shape is not None:
-            scaling.standardize_actions(model.predictor, source.calibration(size))
         with torch.autocast(self.encoder.device.type, enabled=False):
-            with torch.enable_grad(), widened(self.encoder.network):
-                finite = self.config.world is None
+            self._prepare()
+            with torch.enable_grad(), widened(model), ranks.shared_batch_norm(self.encoder):
                 trainer = Trainer(
-                    model, source, recipe, ranks, self._restart, finite=finite, monitor=self.monitor
+                    model,
+                    self.source,
+                    recipe,
+                    ranks,
+                    self._restart,
+                    finite=finite,
+                    monitor=self.monitor,
                 )
                 if resume_from:
                     trainer.load_state_dict(resume_from)
@@ -117,19 +168,30 @@ class Job(ABC):
                         progress(trainer.step, trainer.total_steps)
             latents_found = self._calibrate()
             ranks.agree_on(model.networks.state_dict().values())
-            scores = self._score()
-        return Run(
-            encoder=self.encoder,
-            predictor=model.predictor,
-            config=self.config,
-            seed=self.seed,
-            history=dict(trainer.history),
-            seconds=time.perf_counter() - started,
-            resumed_at=resumed_at,
-            kept_step=trainer.best_step,
-            latents_found=latents_found,
-            **scores,
-        )
+        return {
+            "history": dict(trainer.history),
+            "resumed_at": resumed_at,
+            "kept_step": trainer.best_step,
+            "latents_found": latents_found,
+        }
+
+    def _prepare(self) -> None:
+        """Fit the maps that come before the networks."""
+        config, predictor = self.config, self.model.predictor
+        batches = partial(self.source.calibration, config.recipe.batch_size)
+        if config.standardize:
+            scaling.standardize_input(self.encoder, map(self._newest_steps, batches()))
+        if config.action_shape is not None:
+            scaling.standardize_actions(predictor, batches())
+            actions = torch.cat([a for _, a, _ in islice(batches(), 64) if a is not None])
+            predictor.action_range.copy_(torch.stack(actions.float().aminmax(dim=0)))
+        if config.recipe.reconstruction:
+            sample = [self._newest_steps(batch).observations[1] for batch in islice(batches(), 64)]
+            self.model.guard = Reconstruction(torch.cat(sample), config).to(self.encoder.device)
+
+    def _newest_steps(self, batch: Batch) -> Batch:
+        """The batch without its earlier frames, so that all the frames of a stack scale alike."""
+        return batch if self.config.stack == 1 else Batch(batch.observations[:, :, -1])
 
     @abstractmethod
     def _score(self) -> dict[str, Any]:
@@ -157,7 +219,7 @@ class Job(ABC):
             build_encoder(config, own.encoder, stream_seed(seed, Stream.WEIGHTS, stage)),
             build_predictor(config, own.predictor, stream_seed(seed, Stream.PREDICTOR, stage)),
             self._objective,
-            predicts=config.recipe.predictor != "none",
+            predicts=config.recipe.trains_predictor,
         )
 
     def _objective(self) -> nn.Module:
