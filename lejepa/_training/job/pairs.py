@@ -64,6 +64,6 @@ class PairsJob(Job):
         h, h_next = torch.cat([self.encoder.embed(b.observations).cpu() for b in batches], 1)
         rho = self.config.rho
         return {
-            "diagnosis": diagnose(h),
+            "diagnosis": diagnose(h, sample_axis=-2),
             "certificate": None if rho is None else certify(h, h_next, rho),
         }
