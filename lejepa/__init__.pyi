@@ -4,6 +4,9 @@ from . import predictors as predictors
 from . import redunet as redunet
 from . import similarity as similarity
 from . import worlds as worlds
+from ._episodes import Episodes as Episodes
+from ._files.episodes import read_actions as read_actions
+from ._files.episodes import read_episodes as read_episodes
 from ._files.redunet_store import load_redunet as load_redunet
 from ._files.redunet_store import save_redunet as save_redunet
 from ._files.run_folder import load_encoder as load_encoder
@@ -22,6 +25,8 @@ from ._metrics.certificate import certify as certify
 from ._metrics.diagnosis import Diagnosis as Diagnosis
 from ._metrics.diagnosis import diagnose as diagnose
 from ._metrics.hermite import hermite_spectrum as hermite_spectrum
+from ._metrics.probe import Probe as Probe
+from ._metrics.probe import probe as probe
 from ._metrics.recovery import Recovery as Recovery
 from ._metrics.recovery import recovery as recovery
 from ._planning import plan as plan

@@ -12,6 +12,7 @@ ROOT = Path(__file__).parents[1]
 COMMANDS = [
     "train --pairs x.npy x_next.npy --dim 2 --steps 3 --out run",
     "embed run x.npy --out h.csv",
+    "probe h.csv y.npy",
     "diagnose h.csv --report diagnosis.html",
     "certify x.npy x_next.npy --rho 0.95 --report certificate.html",
     "compare x.npy h.csv --report comparison.html",

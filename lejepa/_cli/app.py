@@ -1,5 +1,6 @@
 """The command's entry point, and the one place that turns errors into exit statuses."""
 
+import re
 import sys
 from collections.abc import Sequence
 
@@ -9,11 +10,13 @@ from lejepa._cli.commands.certify import certify
 from lejepa._cli.commands.compare import compare
 from lejepa._cli.commands.diagnose import diagnose
 from lejepa._cli.commands.embed import embed
+from lejepa._cli.commands.probe import probe
 from lejepa._cli.commands.redunet import redunet
 from lejepa._cli.commands.reproduce import reproduce
 from lejepa._cli.commands.train import train
 
 _INTERRUPTED = 130  # What Typer returns after Ctrl-C.
+_OUT_OF_MEMORY = re.compile("can't allocate memory|out of memory|not enough memory")
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -26,7 +29,7 @@ def lejepa() -> None:
     """
 
 
-for command in (train, embed, diagnose, certify, compare, redunet, reproduce):
+for command in (train, embed, probe, diagnose, certify, compare, redunet, reproduce):
     app.command()(command)
 
 
@@ -43,6 +46,11 @@ def run(args: Sequence[str]) -> int:
         cause, status = str(error), 2
     except FloatingPointError as error:
         cause, status = str(error), 1
+    except (MemoryError, RuntimeError) as error:
+        # torch reports a failed allocation as a RuntimeError, on a CPU and on a GPU.
+        if isinstance(error, RuntimeError) and not _OUT_OF_MEMORY.search(str(error)):
+            raise
+        cause, status = "out of memory; try a smaller input, batch or network", 2
     typer.echo("error: " + " ".join(cause.splitlines()), err=True)
     return status
 

@@ -60,7 +60,7 @@ class Episodes:
         labels: what the source calls each episode, if it names them.
         step_labels: what the source calls the step of each row, if it names them.
         columns: the names of the features, if the source is a table.
-        reordered: the source's rows were in another order.
+        source_rows: where each row lay in the source, if that had them in another order.
         padded_lengths: the length of each segment before its padding was cut off.
     """
 
@@ -70,7 +70,7 @@ class Episodes:
     labels: npt.NDArray[Any] | None = None
     step_labels: npt.NDArray[Any] | None = None
     columns: list[str] | None = None
-    reordered: bool = False
+    source_rows: Rows | None = None
     padded_lengths: Rows | None = None
 
     def __len__(self) -> int:
@@ -140,6 +140,13 @@ class Episodes:
         """The same episodes and steps, holding other values."""
         segments = windows(rows, self.starts, self.lengths)
         return replace(self, name=name, segments=segments, columns=None)
+
+    def padded(self, rows: Tensor) -> Tensor:
+        """A value for each row, as an (E, T, ...) tensor with NaN after the end of each segment."""
+        stored = self.lengths if self.padded_lengths is None else self.padded_lengths
+        whole = rows.new_full((len(stored), int(stored.max()), *rows.shape[1:]), torch.nan)
+        whole[torch.from_numpy(np.arange(stored.max()) < self.lengths[:, None])] = rows
+        return whole
 
     def place(self, row: int) -> str:
         """A row in the user's words, such as "step 4 of episode 2"."""

@@ -1,6 +1,6 @@
 """Lining up actions, or other values of each step, with the rows of episodes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -66,12 +66,14 @@ def _segments(name: str, episodes: Episodes, values: Steps, spare: int) -> list[
 def _matching_rows(episodes: Episodes, given: Episodes, spare: int) -> Rows:
     """For each row of `episodes`, that of `given`, or −1."""
     if episodes.step_labels is not None and given.step_labels is not None:
-        rows = {key: row for row, key in enumerate(_keys(given))}
-        return np.array([rows.get(key, -1) for key in _keys(episodes)], np.int64)
+        if all(map(np.array_equal, _keys(episodes), _keys(given))):
+            return np.arange(episodes.rows)
+        rows = {key: row for row, key in enumerate(_pairs(given))}
+        return np.array([rows.get(key, -1) for key in _pairs(episodes)], np.int64)
     named = episodes.labels is not None and given.labels is not None
     if named and not np.array_equal(episodes.labels, given.labels):  # type: ignore[arg-type]
         raise ValueError(f"{episodes.name} and {given.name} do not name the same episodes")
-    if not named and (episodes.reordered or given.reordered):
+    if not named and not (episodes.source_rows is given.source_rows is None):
         raise ValueError(
             f"{episodes.name} and {given.name} cannot be matched, since the rows of one were put "
             "in order by episode and step, and the other names neither; give both those columns"
@@ -87,10 +89,13 @@ def _matching_rows(episodes: Episodes, given: Episodes, spare: int) -> Rows:
     return np.where(present, np.repeat(given.starts, episodes.lengths) + steps, -1)
 
 
-def _keys(episodes: Episodes) -> list[tuple[Any, Any]]:
-    assert episodes.step_labels is not None
+def _keys(episodes: Episodes) -> tuple[Any, Any]:
     labels = episodes.row_ids if episodes.labels is None else episodes.labels[episodes.row_ids]
-    return list(zip(labels.tolist(), episodes.step_labels.tolist(), strict=True))
+    return labels, episodes.step_labels
+
+
+def _pairs(episodes: Episodes) -> Iterator[tuple[Any, Any]]:
+    return zip(*(key.tolist() for key in _keys(episodes)), strict=True)
 
 
 def _require_lengths(episodes: Episodes, given: Episodes, spare: int) -> None:

@@ -101,10 +101,13 @@ def mean_square_gap(x: Tensor, y: Tensor) -> float:
 
 
 def are_in_time_order(x: Tensor, x_next: Tensor) -> bool:
-    """Whether each pair starts much nearer to the end of the one before than chance would have."""
+    """Whether each pair starts much nearer to the end of the one before than of an earlier one.
+
+    Rows that are only sorted, such as by class, are about as near to both.
+    """
     x, x_next = _standardised(x, x_next)
-    shuffled = x_next[torch.randperm(len(x), generator=torch.Generator().manual_seed(0))]
-    return mean_square_gap(x[1:], x_next[:-1]) < 0.7 * mean_square_gap(x, shuffled)
+    near, far = (mean_square_gap(x[apart:], x_next[:-apart]) for apart in (1, 5))
+    return len(x) >= 50 and near < 0.7 * far
 
 
 def count_jumps(x: Tensor, x_next: Tensor) -> int:

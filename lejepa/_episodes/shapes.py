@@ -32,7 +32,7 @@ def as_episodes(name: str, x: EpisodesLike) -> Episodes:
         segments = list(x)
     elif len(shape := _shape(name, x)) == 2:
         segments = [x]
-        _require_one_recording(name, x)
+        require_one_recording(name, x)
     elif len(shape) > 2:
         segments = split_episodes(x)
         _require_steps_on_axis_1(name, x)
@@ -125,15 +125,16 @@ def _require_steps_on_axis_1(name: str, x: Steps) -> None:
         )
 
 
-def _require_one_recording(name: str, x: Steps) -> None:
-    if 0 in x.shape:
+def require_one_recording(name: str, x: Steps) -> None:
+    """Refuse rows that nothing parts into episodes, if they look like several."""
+    if 0 in x.shape or len(x.shape) < 2:
         return
-    steps = _values(name, x[: _SAMPLE_VALUES // x.shape[1] + 2])
+    steps = _values(name, x[: _SAMPLE_VALUES // math.prod(x.shape[1:]) + 2])
     if jumps := count_jumps(steps[:-1], steps[1:]):
         raise ValueError(
             f"{name} has shape {tuple(x.shape)} and jumps at {jumps} steps, as episodes laid end "
-            "to end do; give them as (episodes, steps, features) or with ep_len, or for one "
-            "recording add a first axis of 1"
+            "to end do; say where they end, with an axis or a column of episodes or with ep_len, "
+            "even if there is only one"
         )
 
 

@@ -30,6 +30,7 @@ from lejepa.predictors import Predictor
 RESULT, REPORT = "result.json", "report.html"
 ENCODER, PREDICTOR = "encoder.safetensors", "predictor.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
+FILES = (RESULT, REPORT, ENCODER, PREDICTOR, CHECKPOINT)
 _WEIGHTS = TensorFormat("lejepa", FORMAT_VERSION, "a file of a lejepa run", HEADER_MIGRATIONS)
 # An earlier release's checkpoint opens only so that it can be refused as the work of other code.
 _CHECKPOINT = TensorFormat("lejepa", FORMAT_VERSION, "a file of a lejepa run", [dict])

@@ -3,21 +3,93 @@
 from lejepa._reports import certificate_text
 from lejepa._training.run import Run
 
+_OBJECTIVES = {
+    "lejepa": "LeJEPA",
+    "whitening": "Whitening",
+    "infonce": "InfoNCE",
+    "transition": "The transition loss",
+}
+_PREDICTORS = {"mlp": "an MLP", "linear": "linear", "none": "linear, fitted after training"}
+_HORIZONS = (1, 2, 5, 10)
+
 
 def title(run: Run) -> str:
-    world, pairs = run.config.world, run.config.pairs or {}
-    data = f"the {world.mixing} world" if world else f"{pairs['training']:,} pairs"
-    names = {"lejepa": "LeJEPA", "whitening": "Whitening", "infonce": "InfoNCE"}
-    names["transition"] = "Transition loss"
-    return f"{names[run.config.recipe.objective]} on {data}, N = {run.config.dim}, seed {run.seed}"
+    config, pairs = run.config, run.config.pairs or {}
+    if config.world:
+        data = f"the {config.world.mixing} world"
+    elif config.episodes:
+        data = f"{config.episodes:,} episodes" if config.episodes > 1 else "one recording"
+    else:
+        data = f"{pairs['training']:,} pairs"
+    objective = _OBJECTIVES.get(config.recipe.objective, "Your objective")
+    return f"{objective} on {data}, N = {config.dim}, seed {run.seed}"
 
 
 def verdict(run: Run) -> str:
     if run.certificate:
         return certificate_text.verdict(run.certificate)
     if run.config.world:
-        return "No certificate: the latents are not Gaussian, so Theorem 3 does not apply."
-    return "No certificate: that needs rho, the correlation of the latents within a pair."
+        return (
+            "No certificate: the theorems need Gaussian latents that neither turn nor are steered."
+        )
+    return f"No certificate: {run.no_certificate or 'none was asked for.'}"
+
+
+def prediction(run: Run) -> str:
+    """The headline of a run on a user's data."""
+    assert run.rollout
+    horizon = min(len(run.rollout.error), _HORIZONS[-1])
+    error, unchanged = run.rollout.error[horizon - 1], run.rollout.unchanged[horizon - 1]
+    steps = horizon * run.config.lag
+    return (
+        f"On held-out data, the prediction {steps} step{'s' * (steps > 1)} ahead misses by "
+        f'{_percent(error)} of the embedding\'s variance, where "nothing changes" misses by '
+        f"{_percent(unchanged)}."
+    )
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.0f}%" if share >= 0.1 else f"{100 * share:.2g}%"
+
+
+def rollout_table(run: Run) -> tuple[list[str], list[list[str]]]:
+    """The header and the rows of the errors by horizon."""
+    assert run.rollout
+    columns = {"predictor": run.rollout.error, "nothing changes": run.rollout.unchanged}
+    if run.rollout.shuffled_actions:
+        columns["wrong actions"] = run.rollout.shuffled_actions
+    last = len(run.rollout.error)
+    return ["steps ahead", *columns], [
+        [str(k * run.config.lag), *(f"{errors[k - 1]:.3g}" for errors in columns.values())]
+        for k in (*(k for k in _HORIZONS if k < last), last)
+    ]
+
+
+def choices(run: Run) -> list[str]:
+    """What training chose and found, a sentence each."""
+    recipe, sentences = run.config.recipe, []
+    if run.rollout:
+        sentences.append(f"The predictor is {_PREDICTORS.get(recipe.predictor, 'your own')}.")
+    if run.trials:
+        linear, mlp = run.trials["linear"], run.trials["mlp"]
+        sentences.append(
+            "It was chosen on held-out episodes: after a short trial, the linear one had "
+            f'{_percent(linear.error)} of the error of "nothing changes", and put the true future '
+            f"at rank {linear.rank:.1f} among its rivals; the MLP had {_percent(mlp.error)}, and "
+            f"rank {mlp.rank:.1f}."
+        )
+    if run.rollout and run.kept_step:
+        sentences.append(
+            f"The weights of step {run.kept_step:,} of {sum(recipe.stages):,} were kept, since they "
+            "had the lowest validation loss."
+        )
+    if (found := run.latents_found) is not None:
+        more = ", and there may be more" if found == run.config.dim else ""
+        sentences.append(
+            f"{found} of the {run.config.dim} outputs {'is a latent' if found == 1 else 'are latents'}"
+            f"{more}. The latents come first, with the slowest leading."
+        )
+    return sentences
 
 
 def figures(run: Run) -> list[tuple[str, str, str]]:

@@ -14,7 +14,7 @@ _LARGEST_SIDE = 64
 _MOST_RECONSTRUCTED = 256
 
 
-def image_settings(shape: tuple[int, ...], is_bytes: bool) -> dict[str, Any]:
+def image_settings(shape: tuple[int, ...], is_bytes: bool, dim: int) -> dict[str, Any]:
     """The settings that differ for images, or none if one frame of this shape is no image.
 
     Floats with two axes may as well be a list of points, so they need an axis of channels.
@@ -24,7 +24,8 @@ def image_settings(shape: tuple[int, ...], is_bytes: bool) -> dict[str, Any]:
         return {}
     sides = shape[axis:][:2]
     shrink = min(math.ceil(max(sides) / _LARGEST_SIDE), min(sides) // 8)
-    return {"architecture": "cnn", "shrink": shrink, "width": 64, "lr": 3e-3}
+    network = {"architecture": "cnn", "shrink": shrink, "width": max(64, 2 * dim)}
+    return network | {"lr": 3e-3, "batch_size": max(256, 4 * dim), "restarts": 1, "trial_steps": 0}
 
 
 def episodes_recipe(
@@ -40,8 +41,7 @@ def episodes_recipe(
     if name == "paper" or predictor == "none":
         return pairs_recipe(name, dim, *pairs, settings)
     images = settings.get("architecture") == "cnn"
-    usual = max(256 if images else 512, 4 * dim)
-    settings = {"batch_size": usual, "restarts": 1, "trial_steps": 0} | settings
+    settings = {"batch_size": max(512, 4 * dim), "restarts": 1, "trial_steps": 0} | settings
     if predictor == "linear":
         return pairs_recipe(name, dim, *pairs, {"objective": "transition"} | settings)
     recipe = pairs_recipe(name, dim, *pairs, {"objective": "lejepa"} | settings)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lejepa._episodes import Rows
 from lejepa._episodes.split import Pieces
 from lejepa._linalg import covariance, whitener
 from lejepa._training.sources.episodes import actions_from
@@ -57,8 +58,18 @@ class Embedded:
 
     h: Tensor
     actions: Tensor | None
-    lengths: np.ndarray
+    lengths: Rows
     lag: int = 1
+
+    @property
+    def first_rows(self) -> Rows:
+        """The rows at which a transition starts."""
+        starts = np.cumsum(self.lengths) - self.lengths
+        return Pieces(starts, np.maximum(self.lengths - self.lag, 0), starts).rows
+
+    @property
+    def pairs(self) -> tuple[Tensor, Tensor]:
+        return self.h[self.first_rows], self.h[self.first_rows + self.lag]
 
     @property
     def variance(self) -> float:
@@ -70,8 +81,7 @@ class Embedded:
         """For each horizon: where rollouts start, what they predict, and what really came."""
         rng = np.random.default_rng(0)
         ends = np.cumsum(self.lengths)
-        rows = Pieces(ends - self.lengths, np.maximum(self.lengths - self.lag, 0), ends).rows
-        rows = rng.permutation(rows)[:_STARTS]
+        rows = rng.permutation(self.first_rows)[:_STARTS]
         left = (ends[np.searchsorted(ends, rows, "right")] - 1 - rows) // self.lag
         first, remaining = torch.from_numpy(rows), torch.from_numpy(left)
         h, device = self.h[first], next(predictor.parameters(), self.h).device

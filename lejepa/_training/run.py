@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from lejepa._episodes import Episodes, EpisodesLike, as_episodes
@@ -76,6 +75,7 @@ class Run:
         diagnosis: for a user's data.
         rollout: the predictor's errors, for a user's data.
         trials: how each kind of predictor did in a short run, if the choice was left to `train`.
+        no_certificate: why a run on a user's data has no `certificate`.
         findings: what went wrong, in plain words, such as overfitting.
     """
 
@@ -95,6 +95,7 @@ class Run:
     diagnosis: Diagnosis | None = None
     rollout: Rollout | None = None
     trials: dict[str, Trial] | None = None
+    no_certificate: str | None = None
     findings: tuple[str, ...] = ()
 
     def embed(self, episodes: EpisodesLike) -> Tensor | list[Tensor]:
@@ -106,12 +107,6 @@ class Run:
         """
         steps = as_episodes("episodes", episodes)
         h = embed_steps(self.encoder, steps, self.config.stack)
-        parts = list(h.split(steps.lengths.tolist()))
         if isinstance(episodes, Episodes | Sequence):
-            return parts
-        whole = h.new_full(
-            (len(parts), *episodes.shape[len(episodes.shape) > 2 :][:1], h.shape[1]), torch.nan
-        )
-        for row, part in zip(whole, parts, strict=True):
-            row[: len(part)] = part
-        return whole if len(episodes.shape) > 2 else whole[0]
+            return list(h.split(steps.lengths.tolist()))
+        return steps.padded(h) if len(episodes.shape) > 2 else steps.padded(h)[0]

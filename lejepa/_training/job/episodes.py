@@ -14,7 +14,7 @@ from lejepa._arguments import require_choice, require_proper_share, whole_number
 from lejepa._episodes import EpisodesLike, as_episodes
 from lejepa._episodes.matching import aligned_actions
 from lejepa._episodes.split import Pieces
-from lejepa._inputs import Progress
+from lejepa._inputs import Progress, at_least_float32
 from lejepa._training.embedding import embed_steps
 from lejepa._training.episodes_recipe import episodes_recipe, image_settings
 from lejepa._training.job.base import Job, OwnParts, embedding_size
@@ -74,7 +74,7 @@ class EpisodesJob(Job):
         example = source.example
         dim = embedding_size(own.encoder, example, dim, standardize)
         if own.encoder is None and "architecture" not in settings:
-            settings = image_settings(steps.shape, example.dtype == torch.uint8) | settings
+            settings = image_settings(steps.shape, example.dtype == torch.uint8, dim) | settings
         parts = (source.training_pieces, source.validation_pieces, source.test_pieces)
         training, validation, test = (int(part.pairs(source.span).sum()) for part in parts)
         self._recipes = {
@@ -159,13 +159,13 @@ class EpisodesJob(Job):
         pieces = Pieces(pieces.starts + skipped, lengths, pieces.groups)
         h = embed_steps(self.encoder, source.episodes, self.config.stack, pieces)
         actions = None if source.actions is None else source.actions[pieces.rows]
-        return Embedded(h.float(), actions, lengths, source.lag)
+        return Embedded(at_least_float32(h), actions, lengths, source.lag)
 
     def _score(self) -> dict[str, Any]:
         test = self._embedded(self.source.test_pieces, TEST_PAIRS)
         training = self._embedded(self.source.training_pieces, VALIDATION_PAIRS)
         rollout = score_rollouts(self.model.predictor, test, training)
-        return {"rollout": rollout} | score_embedding(test, self.config)
+        return {"rollout": rollout} | score_embedding(test, self.config, False)
 
 
 def chosen_predictor(trials: dict[str, Trial]) -> str:

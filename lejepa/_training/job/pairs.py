@@ -1,17 +1,23 @@
 """Training on a user's pairs."""
 
+from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
+import numpy as np
 import torch
 from torch.utils.data import DataLoader
 
 from lejepa._arguments import require_proper_share, whole_number
-from lejepa._metrics.certificate import certify
-from lejepa._metrics.diagnosis import diagnose
+from lejepa._inputs import at_least_float32
+from lejepa._training.episodes_recipe import image_settings
 from lejepa._training.job.base import Job, OwnParts, embedding_size
 from lejepa._training.networks import class_name
 from lejepa._training.recipes import pairs_recipe
+from lejepa._training.rollout import Embedded, score_rollouts
 from lejepa._training.run import Config
+from lejepa._training.scoring import score_embedding
+from lejepa._training.sources.base import VALIDATION_PAIRS, Batch
 from lejepa._training.sources.pairs import Pairs, PairSource
 
 
@@ -43,6 +49,9 @@ class PairsJob(Job):
             settings = {"batch_size": pairs.batch_size} | settings
         if own.encoder is not None:
             settings = {"restarts": 1, "trial_steps": 0} | settings
+        shape = tuple(source.example.shape[2:])
+        if own.encoder is None and "architecture" not in settings and recipe == "default":
+            settings = image_settings(shape, source.example.dtype == torch.uint8, dim) | settings
         training, validation = len(source.training_rows), len(source.validation_rows)
         parts = {
             "training": training,
@@ -52,18 +61,21 @@ class PairsJob(Job):
             "columns": columns,
         }
         resolved = pairs_recipe(recipe, dim, training, validation, settings)
-        shape = tuple(source.example.shape[2:])
         config = Config(
             None, parts, shape, dim, rho, standardize, class_name(own.encoder), resolved
         )
         super().__init__(config, own, seed, device)
 
-    @torch.no_grad()
     def _score(self) -> dict[str, Any]:
-        batches = self.source.test(self.config.recipe.batch_size)
-        h, h_next = torch.cat([self.encoder.embed(b.observations).cpu() for b in batches], 1)
-        rho = self.config.rho
-        return {
-            "diagnosis": diagnose(h, sample_axis=-2),
-            "certificate": None if rho is None else certify(h, h_next, rho),
-        }
+        source, size = self.source, self.config.recipe.batch_size
+        test = self._embedded(source.test(size))
+        training = self._embedded(islice(source.calibration(size), VALIDATION_PAIRS // size + 1))
+        rollout = score_rollouts(self.model.predictor, test, training)
+        return {"rollout": rollout} | score_embedding(test, self.config, source.are_independent)
+
+    def _embedded(self, batches: Iterable[Batch]) -> Embedded:
+        """Each pair as a run of two steps."""
+        h = torch.cat([self.encoder.embed(batch.observations).cpu() for batch in batches], 1)
+        return Embedded(
+            at_least_float32(h.transpose(0, 1).flatten(0, 1)), None, np.full(h.shape[1], 2)
+        )

@@ -1,6 +1,7 @@
 """Batches from a user's pairs."""
 
 import hashlib
+import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import tee
@@ -11,8 +12,10 @@ import torch
 from torch import Tensor
 from torch.utils import data
 
-from lejepa._episodes import Rows
-from lejepa._inputs import Array, as_tensor, require_finite, require_same_rows
+from lejepa._episodes import Links, Rows
+from lejepa._episodes.overlap import are_in_time_order, count_jumps, link_batches
+from lejepa._episodes.split import Pieces, separable
+from lejepa._inputs import Array, as_tensor, data_fingerprint, require_finite, require_same_rows
 from lejepa._metrics.certificate import MIN_PAIRS
 from lejepa._training.sources.base import (
     CALIBRATION_PAIRS,
@@ -20,16 +23,26 @@ from lejepa._training.sources.base import (
     VALIDATION_PAIRS,
     Batch,
     Stream,
+    held_out_sizes,
+    split_for_training,
     stream_rng,
 )
+
+_USE_EPISODES = "use lejepa train --episodes FILE (in Python, train(episodes=x))"
+# A loader of more pairs than this is not read whole before training.
+_MOST_SEARCHED = 1 << 17
+_SAMPLE_VALUES = 1 << 21
+# Rows of up to this many steps are taken for stacked frames.
+_MOST_STACKED = 4
 
 Pairs: TypeAlias = tuple[Array, Array] | data.DataLoader[Any]
 
 
 class PairSource:
-    """A user's pairs, split at random: 70% for training, 10% for validation and 20% for testing.
+    """A user's pairs: 70% for training, 10% for validation and 20% for testing.
 
-    The held-out parts stop growing at 8,192 and 100,000 pairs.
+    Independent pairs are split at random. Pairs that are the steps of episodes are split by
+    episode, or by separated blocks, since a held-out pair would otherwise have been trained on.
     """
 
     def __init__(self, pairs: Pairs, seed: int) -> None:
@@ -41,16 +54,24 @@ class PairSource:
             x, x_next = _checked_arrays(pairs)
             rows = np.arange(len(x))
             self._fetch = lambda batches: (_stack(x[batch], x_next[batch]) for batch in batches)
+        if len(rows) > 1:
+            self.example = next(self._fetch([rows[:2]]))
+            _require_single_steps(self.example)
         if len(rows) < 5 * MIN_PAIRS:
             raise ValueError(f"training needs at least {5 * MIN_PAIRS} pairs, and has {len(rows)}")
-        test = min(len(rows) // 5, TEST_PAIRS)
-        validation = min(len(rows) // 10, VALIDATION_PAIRS)
-        self.test_rows, self.validation_rows, self.training_rows = np.split(
-            stream_rng(seed, Stream.SPLIT).permutation(rows), [test, test + validation]
+        is_loader = isinstance(pairs, data.DataLoader)
+        links = self._links(rows, search=not is_loader or len(rows) <= _MOST_SEARCHED)
+        self.are_independent = links is None
+        if links is None:
+            shuffled = stream_rng(seed, Stream.SPLIT).permutation(rows)
+            parts = np.split(shuffled, np.cumsum(held_out_sizes(len(rows))))
+        else:
+            parts = _split_chains(rows, links, seed)
+        self.test_rows, self.validation_rows, self.training_rows = parts
+        # Tells a checkpoint of these data from one of others.
+        self.fingerprint = (
+            self._loader_fingerprint(rows) if is_loader else data_fingerprint(x, x_next)
         )
-        self.example = next(self._fetch([self.training_rows[:2]]))
-        # Tells a checkpoint of these arrays from one of others. A loader may augment at random.
-        self.fingerprint = "" if isinstance(pairs, data.DataLoader) else self._fingerprint()
 
     def training(self, steps: range, size: int, share: slice) -> Iterator[Batch]:
         generators = (stream_rng(self._seed, Stream.TRAINING, step) for step in steps)
@@ -71,11 +92,63 @@ class PairSource:
     def _in_order(self, rows: Rows, size: int) -> Iterator[Batch]:
         return map(Batch, self._fetch(np.split(rows, range(size, len(rows), size))))
 
-    def _fingerprint(self) -> str:
-        digest = hashlib.sha256()
-        for batch in self._in_order(self.training_rows[:1024], 64):
-            digest.update(batch.observations.cpu().contiguous().view(torch.uint8).numpy().tobytes())
-        return digest.hexdigest()
+    def _links(self, rows: Rows, search: bool) -> Links | None:
+        """The chains among the pairs. Pairs that are only in time order count as one chain."""
+        size = max(_SAMPLE_VALUES // self.example[0, 0].numel(), 64)
+        batches = (batch.observations for batch in self._in_order(rows, size))
+        links = link_batches(batches) if search else None
+        first = rows[:size] if links is None else rows[links.order[:size]]
+        x, x_next = next(self._fetch([first]))
+        if links is None:
+            in_order = are_in_time_order(x, x_next)
+            return Links(np.arange(len(rows)), np.array([len(rows)])) if in_order else None
+        if len(links.lengths) == 1 and (jumps := count_jumps(x, x_next)):
+            raise ValueError(
+                f"the pairs are consecutive steps, and {jumps} of the first {len(x):,} jump as if "
+                f"from the end of one episode to the start of the next; {_USE_EPISODES}"
+            )
+        return links
+
+    def _loader_fingerprint(self, rows: Rows) -> str:
+        """A loader that augments at random gives other values each time, and has no fingerprint."""
+        if not torch.equal(*self._fetch([rows[:8], rows[:8]])):
+            return ""
+        batches = self._in_order(rows[:: math.ceil(len(rows) / _MOST_SEARCHED)], 256)
+        digests = (data_fingerprint(batch.observations) for batch in batches)
+        return hashlib.sha256("".join(digests).encode()).hexdigest()
+
+
+def _split_chains(rows: Rows, links: Links, seed: int) -> list[Rows]:
+    """The test rows stay in the order of time, so that the certificate can allow for that."""
+    lengths = links.lengths
+    chains = Pieces(np.cumsum(lengths) - lengths, lengths, np.arange(len(lengths)))
+    try:
+        parts = split_for_training(separable(chains, 0, links.lag), 0, seed)
+    except ValueError as error:
+        raise ValueError(f"the pairs are consecutive steps, of {error}") from None
+    test, *others = (rows[links.order[part.rows]] for part in parts)
+    rng = stream_rng(seed, Stream.SPLIT, 1)
+    return [
+        test[:TEST_PAIRS],
+        rng.permutation(others[0])[:VALIDATION_PAIRS],
+        rng.permutation(others[1]),
+    ]
+
+
+def _require_single_steps(example: Tensor) -> None:
+    """Refuse rows that are whole episodes, where x_next is x moved along its first axis."""
+    x, x_next = example
+    if x.ndim < 3 or x.shape[1] <= _MOST_STACKED:
+        return
+    for lag in range(1, min(x.shape[1] - 1, 64)):
+        if (
+            torch.equal(x[:, lag:], x_next[:, :-lag])
+            and (x_next[:, 0] != x_next[:, -lag - 1]).any()
+        ):
+            raise ValueError(
+                f"each row of the pairs is {x.shape[1]} consecutive steps, as whole episodes are; "
+                f"{_USE_EPISODES}, with a stack if one observation is to hold several steps"
+            )
 
 
 def _checked_arrays(pairs: tuple[Array, Array]) -> tuple[Tensor, Tensor]:

@@ -1,0 +1,16 @@
+"""The options of every command that reads episodes."""
+
+from typing import Annotated
+
+import typer
+
+EpisodeColumnOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME", help="The column that names each row's episode, if it is unusual."
+    ),
+]
+StepColumnOption = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The column that counts the steps, if it is unusual."),
+]

@@ -1,0 +1,185 @@
+"""What an embedding knows about variables that you can measure."""
+
+import math
+import warnings
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lejepa._arguments import whole_number
+from lejepa._episodes import Rows
+from lejepa._episodes.split import held_out
+from lejepa._linalg import covariances
+from lejepa._metrics.probe_inputs import Variable, probe_inputs
+
+_NEIGHBOURS = (1, 2, 4, 8, 16, 32)
+_RIDGES = (1e-9, 1e-4, 1e-3, 1e-2, 1e-1, 1.0, 10.0)
+# Scores from this many rows have a standard error well under 0.01.
+_MOST_VALIDATION, _MOST_TEST = 2000, 10_000
+_LEAST_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Probe:
+    """The result of `probe`. Each tuple has an entry for each variable.
+
+    Attributes:
+        names: the variables' names, or their positions.
+        metrics: "r2" for a number, and "accuracy" for a class.
+        linear: the held-out score of ridge regression, or of logistic regression for a class.
+        neighbours: the held-out score of a nearest-neighbour fit.
+        baseline: the score of ignoring h. It is about 0 for a number, and for a class the share of
+            the commonest one. A number that is constant on the held-out rows scores NaN.
+        split: what was held out: "episodes", "blocks" of rows that are in time order, or "rows".
+        fitted_rows, test_rows: how many rows made the fits, and how many scored them.
+    """
+
+    names: tuple[str, ...]
+    metrics: tuple[str, ...]
+    linear: tuple[float, ...]
+    neighbours: tuple[float, ...]
+    baseline: tuple[float, ...]
+    split: str
+    fitted_rows: int
+    test_rows: int
+
+    def __str__(self) -> str:
+        width = max(map(len, ("variable", *self.names)))
+        lines = [f"{'variable':{width}}  score     linear  neighbours  baseline"]
+        columns = (self.names, self.metrics, self.linear, self.neighbours, self.baseline)
+        for name, metric, linear, neighbours, baseline in zip(*columns, strict=True):
+            scores = f"{linear:6.3f}  {neighbours:10.3f}  {baseline:8.3f}"
+            label = {"r2": "R²"}.get(metric, metric)
+            lines.append(
+                f"{name:{width}}  {label:8}  {'constant' if math.isnan(linear) else scores}"
+            )
+        return "\n".join(
+            [
+                *lines,
+                f"Fitted on {self.fitted_rows:,} rows, and scored on {self.test_rows:,} "
+                + ("others." if self.split == "rows" else f"from other {self.split}."),
+            ]
+        )
+
+
+@torch.no_grad()
+def probe(
+    h: Any,
+    targets: Any | Mapping[str, Any],
+    *,
+    episodes: Any = None,
+    classes: bool | Collection[str | int] | None = None,
+    seed: int = 0,
+) -> Probe:
+    """Score how well each known variable can be read from an embedding, on held-out rows.
+
+    A high linear score means that the variable is a direction of h. A high neighbour score beside
+    a low linear one means that h holds it, but curved. No score depends on a variable's units.
+
+    The rows of an episode stay on one side of the split, since its steps are near copies of one
+    another. Plain rows that turn out to be in time order are split in separated blocks.
+
+    Args:
+        h: (S, N); or episodes, as an (E, T, N) array, a list of (Tₑ, N) arrays or `Episodes`.
+        targets: the variables, laid out as h is, with a last axis for them if there are several;
+            or a dict or DataFrame of them by name.
+        episodes: for h of shape (S, N), the episode of each row.
+        classes: which variables are class labels, by name or position, or True or False for all.
+            By default text and booleans are, and so are integers with at most 20 values.
+    """
+    rng = np.random.default_rng(whole_number("seed", seed, 0))
+    x, variables, pieces, order, split = probe_inputs(h, targets, episodes, classes)
+    if (count := int(pieces.lengths.sum())) < _LEAST_ROWS:
+        raise ValueError(f"a probe needs at least {_LEAST_ROWS} rows, and h has {count}")
+    sizes = [min(count // 5, 4 * _MOST_TEST), min(count // 10, 4 * _MOST_VALIDATION)]
+    test, validation, training = (order[part.rows] for part in held_out(pieces, 0, sizes, rng))
+    fitted = np.concatenate((training, validation))
+    test = rng.permutation(test)[:_MOST_TEST]
+    validation = rng.permutation(validation)[:_MOST_VALIDATION]
+
+    # The validation rows choose the ridge and the number of neighbours, for each variable.
+    trial, final = _Fits(x, variables, training, validation), _Fits(x, variables, fitted, test)
+    scores = []
+    for index, variable in enumerate(variables):
+        ridge = max(_RIDGES, key=lambda ridge: trial.ridge_score(index, ridge))
+        count = max(_NEIGHBOURS, key=lambda count: trial.neighbour_score(index, count))
+        linear = (
+            final.logistic_score(index) if variable.is_class else final.ridge_score(index, ridge)
+        )
+        scores.append((linear, final.neighbour_score(index, count), final.baseline(index)))
+    return Probe(
+        tuple(variable.name for variable in variables),
+        tuple("accuracy" if variable.is_class else "r2" for variable in variables),
+        *zip(*scores, strict=True),  # type: ignore[arg-type]
+        split=split,
+        fitted_rows=len(fitted),
+        test_rows=len(test),
+    )
+
+
+class _Fits:
+    """Fits of each variable on the rows `known`, and their scores on the rows `asked`."""
+
+    def __init__(self, x: Tensor, variables: list[Variable], known: Rows, asked: Rows) -> None:
+        from sklearn.neighbors import NearestNeighbors  # Slow to import.
+
+        self._variables, self._known, self._asked = variables, known, asked
+        self._x, queries = x[known], x[asked]
+        y = torch.from_numpy(np.stack([variable.values[known] for variable in variables], 1))
+        moments = covariances(y.double(), self._x)
+        self._means, variance = moments.mean_x, moments.yy.diagonal()
+        self._centre, self._scale = moments.mean_y, torch.where(variance > 0, variance.rsqrt(), 0)
+        self._values, axes = torch.linalg.eigh(moments.yy * self._scale * self._scale[:, None])
+        self._slopes = (moments.xy * self._scale) @ axes
+        self._queries = (queries - self._centre) * self._scale
+        self._turned = self._queries @ axes
+        points, queries = ((part - self._centre).float().numpy() for part in (self._x, queries))
+        search = NearestNeighbors(n_neighbors=min(_NEIGHBOURS[-1], len(known)), n_jobs=None)
+        distances, nearest = search.fit(points).kneighbors(queries)
+        self._nearest = known[nearest]
+        self._weights = 1 / (distances.astype(float) + 1e-9 * distances.mean() + 1e-300)
+
+    def ridge_score(self, index: int, ridge: float) -> float:
+        slope = self._slopes[index] / (self._values.clamp(min=0) + ridge)
+        return self._score(index, (self._turned @ slope + self._means[index]).numpy())
+
+    def logistic_score(self, index: int) -> float:
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.linear_model import LogisticRegression
+
+        labels = self._variables[index].values[self._known]
+        if labels.min() == labels.max():
+            return self.baseline(index)
+        standardised = ((self._x - self._centre) * self._scale).float().numpy()
+        # Separable classes never converge, and are classified rightly long before that.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            model = LogisticRegression(max_iter=300, tol=1e-3).fit(standardised, labels)
+        return self._score(index, model.predict(self._queries.float().numpy()))
+
+    def neighbour_score(self, index: int, count: int) -> float:
+        variable, weights = self._variables[index], self._weights[:, :count]
+        values = variable.values[self._nearest[:, :count]]
+        if not variable.is_class:
+            return self._score(index, np.average(values, 1, weights))
+        votes = ((values[:, :, None] == values[:, None]) * weights[:, None]).sum(2)
+        return self._score(index, values[np.arange(len(values)), votes.argmax(1)])
+
+    def baseline(self, index: int) -> float:
+        variable = self._variables[index]
+        known = variable.values[self._known]
+        return self._score(
+            index, np.bincount(known).argmax() if variable.is_class else known.mean()
+        )
+
+    def _score(self, index: int, predicted: Any) -> float:
+        variable = self._variables[index]
+        true = variable.values[self._asked]
+        if variable.is_class:
+            return float((predicted == true).mean())
+        return (
+            1 - float(((predicted - true) ** 2).mean() / true.var()) if np.ptp(true) else math.nan
+        )
