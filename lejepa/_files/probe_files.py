@@ -20,11 +20,10 @@ Variables = dict[str, Any]
 
 
 def read_probed(h: str, targets: str, reader: EpisodeReader) -> tuple[Any, Variables]:
-    """The two arguments of `probe`. If only one file says where the episodes lie, both follow it."""
-    embedded, known = split_source(h), split_source(targets)
-    if not embedded.format.is_table and not known.format.is_table and known.key is None:
-        if embedded.is_in_file_of(known):
-            raise ValueError(f"name the variables, as {known.file}KEY,KEY")
+    """The two arguments of `probe`. If one file says where the episodes lie, both follow it."""
+    known = split_source(targets)
+    if known.key is None and known.is_in_file_of(split_source(h)):
+        raise ValueError(f"name the variables, as {known.file}NAME,NAME")
     if reader.has_episodes(h):
         steps = reader.episodes(h, taken=targets)
         layout, variables = _variables(known, reader, Matching(options=reader.options), None)

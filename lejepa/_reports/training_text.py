@@ -80,14 +80,14 @@ def choices(run: Run) -> list[str]:
         )
     if run.rollout and run.kept_step:
         sentences.append(
-            f"The weights of step {run.kept_step:,} of {sum(recipe.stages):,} were kept, since they "
+            f"The weights of step {run.kept_step:,} of {sum(recipe.stages):,} were kept, as they "
             "had the lowest validation loss."
         )
     if (found := run.latents_found) is not None:
         more = ", and there may be more" if found == run.config.dim else ""
+        are = "is a latent" if found == 1 else "are latents"
         sentences.append(
-            f"{found} of the {run.config.dim} outputs {'is a latent' if found == 1 else 'are latents'}"
-            f"{more}. The latents come first, with the slowest leading."
+            f"{found} of the {run.config.dim} outputs {are}{more}. The latents come first, with the slowest leading."
         )
     return sentences
 

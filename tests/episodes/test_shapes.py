@@ -3,14 +3,7 @@ import pytest
 import torch
 
 from lejepa._episodes import as_episodes, link_pairs
-
-
-def walks(episodes=6, steps=40, features=3, rho=0.99):
-    rng = np.random.default_rng(0)
-    x = rng.standard_normal((episodes, steps, features))
-    for step in range(1, steps):
-        x[:, step] = rho * x[:, step - 1] + (1 - rho**2) ** 0.5 * x[:, step]
-    return x
+from tests.episodes.support import walks
 
 
 def test_an_array_a_list_and_nan_padding_give_the_same_episodes():

@@ -67,7 +67,9 @@ def train(
     transition: Annotated[
         str | None, typer.Option(help="additive (default), copula or steered.")
     ] = None,
-    turn: Annotated[float | None, typer.Option(help="The angle by which latents oscillate.")] = None,
+    turn: Annotated[
+        float | None, typer.Option(help="The angle by which latents oscillate.")
+    ] = None,
     twist: Annotated[float | None, typer.Option(help="The strength of the twist world.")] = None,
     noise: Annotated[float | None, typer.Option(help="The noise of a steered step.")] = None,
     outputs: Annotated[
@@ -110,7 +112,8 @@ def train(
     timing, columns = _given(lag=lag, stack=stack), (episode_column, step_column)
     _require_one_kind(
         _given(episodes=episodes, pairs=pairs, world=world),
-        episodes=_given(actions=actions, episode_column=columns[0], step_column=columns[1]) | timing,
+        episodes=_given(actions=actions, episode_column=columns[0], step_column=columns[1])
+        | timing,
         world=law | _given(outputs=outputs),
     )
     settings = _given(objective=objective, predictor=predictor, steps=steps, batch_size=batch_size)
@@ -127,7 +130,9 @@ def train(
     from lejepa.worlds import World
 
     require_known(settings.keys() - {"standardize"})
-    require_not_input([out / name for name in run_folder.FILES], [episodes, actions, *pairs or ()])
+    require_not_input(
+        [out / name for name in run_folder.FILES], [episodes, actions, *(pairs or ())]
+    )
     if world is not None:
         settings |= {"world": World(world, seed=seed, **law, **sizes)} | _given(outputs=outputs)
     elif pairs:
