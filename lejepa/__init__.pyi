@@ -25,6 +25,8 @@ from ._metrics.certificate import Certificate as Certificate
 from ._metrics.certificate import certify as certify
 from ._metrics.diagnosis import Diagnosis as Diagnosis
 from ._metrics.diagnosis import diagnose as diagnose
+from ._metrics.dynamics import Dynamics as Dynamics
+from ._metrics.dynamics import dynamics as dynamics
 from ._metrics.hermite import hermite_spectrum as hermite_spectrum
 from ._metrics.probe import Probe as Probe
 from ._metrics.probe import probe as probe
