@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from lejepa._kernels.devices import has_float64
 from lejepa.worlds import coupling
 
+_PATCH = 4
+
 
 def _initialised(
     layer: nn.Linear | nn.Conv2d, gain: float, generator: torch.Generator
@@ -83,12 +85,12 @@ class ShortcutMLP(nn.Module):
 
 
 class ConvNet(nn.Module):
-    """A small convolutional network: halvings of the image down to 4 × 4, and then an `MLP`.
+    """A small convolutional network: 4 × 4 patches, halvings down to 5 × 5, and an `MLP`.
 
     Args:
         shape: the shape of an observation. Its last axes are an image, with channels first or
             last, and any others, such as a stack of frames, count as more channels.
-        width: the most channels. The first layer has a quarter of them, and the second half.
+        width: the number of channels, of which the first layer has half, and of hidden units.
 
     Shape:
         (B, *shape), or (B, ·) with each observation flattened → (B, outputs)
@@ -104,20 +106,29 @@ class ConvNet(nn.Module):
         self.axis, sides = axis, shape[axis:][:2]
         channels = math.prod(shape) // math.prod(sides)
         generator = torch.Generator().manual_seed(seed)
+        # The first layer is a convolution whose stride is its size. As a product it is much faster.
+        self.patch = _PATCH if min(sides) >= 4 * _PATCH else _PATCH // 2
+        layer = nn.Linear(channels * self.patch**2, max(width // 2, 1), device="meta")
+        self.patches, channels = _initialised(layer, 2.0, generator), layer.out_features
+        sides = tuple(math.ceil(side / self.patch) for side in sides)
         layers: list[nn.Module] = []
-        while max(sides) > 5 and min(sides) > 1:
-            wider = min(max(width // 4, 1) << len(layers) // 2, width)
-            layer = nn.Conv2d(channels, wider, 4, 2, 1, device="meta")
-            layers += [_initialised(layer, 2.0, generator), nn.GELU()]
-            channels, sides = wider, tuple(side // 2 for side in sides)
+        while max(sides) > 5:
+            halving = nn.Conv2d(channels, width, 3, 2, 1, device="meta")
+            layers += [_initialised(halving, 2.0, generator), nn.ReLU(inplace=True)]
+            channels, sides = width, tuple(math.ceil(side / 2) for side in sides)
         self.convolutions = nn.Sequential(*layers)
         self.head = MLP(channels * math.prod(sides), outputs, width, 2, gain=2.0, seed=seed + 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = x.reshape(len(x), *self.shape).movedim((self.axis, self.axis + 1), (1, 2))
-        # Convolutions are fastest with the channels last in memory.
-        x = x.reshape(*x.shape[:3], -1).contiguous().permute(0, 3, 1, 2)
-        return self.head(self.convolutions(x).permute(0, 2, 3, 1).flatten(1))
+        x, patch = x.reshape(len(x), *self.shape), self.patch
+        rows, columns = self.shape[self.axis :][:2]
+        x = x.reshape(len(x), -1, rows, columns, self.shape[-1] if self.axis == -3 else 1)
+        if rows % patch or columns % patch:
+            x = nn.functional.pad(x, (0, 0, 0, -columns % patch, 0, -rows % patch))
+        x = x.unflatten(3, (-1, patch)).unflatten(2, (-1, patch))
+        x = self.patches(x.permute(0, 2, 4, 1, 3, 5, 6).flatten(3)).relu_()
+        # Convolutions are fastest with the channels last in memory, as they are here.
+        return self.head(self.convolutions(x.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(1))
 
 
 def image_axis(shape: tuple[int, ...]) -> int | None:
@@ -217,7 +228,7 @@ class Embedder(nn.Module):
         x = x.reshape(-1, *self.input_shape)
         if self.input_mean is not None and self.input_scale is not None:
             x = x if x.is_floating_point() else x.to(self.input_mean.dtype)
-            x = (x - self.input_mean) / self.input_scale
+            x = (x - self.input_mean).div_(self.input_scale)
         if x.is_floating_point() or self.flatten:  # A user's network may want token ids.
             x = x.to(next(self.parameters()).dtype)
         h = self.network(x.flatten(1) if self.flatten else x)

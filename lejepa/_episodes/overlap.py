@@ -106,8 +106,8 @@ def are_in_time_order(x: Tensor, x_next: Tensor) -> bool:
     Rows that are only sorted, such as by class, are about as near to both.
     """
     x, x_next = _standardised(x, x_next)
-    near, far = (mean_square_gap(x[apart:], x_next[:-apart]) for apart in (1, 5))
-    return len(x) >= 50 and near < 0.7 * far
+    near, far = ((x[apart:] - x_next[:-apart]).square().sum(1).nanmedian() for apart in (1, 5))
+    return len(x) >= 50 and bool(near < 0.7 * far)
 
 
 def count_jumps(x: Tensor, x_next: Tensor) -> int:

@@ -87,7 +87,8 @@ def choices(run: Run) -> list[str]:
         more = ", and there may be more" if found == run.config.dim else ""
         are = "is a latent" if found == 1 else "are latents"
         sentences.append(
-            f"{found} of the {run.config.dim} outputs {are}{more}. The latents come first, with the slowest leading."
+            f"{found} of the {run.config.dim} outputs {are}{more}. The latents come first, with "
+            "the slowest leading."
         )
     return sentences
 
