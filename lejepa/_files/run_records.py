@@ -3,8 +3,9 @@
 import math
 from dataclasses import fields, is_dataclass
 from types import UnionType
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Any, Union, get_args, get_origin, get_type_hints
 
+from lejepa._metrics.certificate import Certificate
 from lejepa._training.run import Run
 from lejepa._versions import provenance
 from lejepa.worlds import World
@@ -41,7 +42,7 @@ def rebuilt(kind: Any, value: Any) -> Any:
     options = get_args(kind)
     if value is None:
         return math.inf if kind is float else None
-    if isinstance(kind, UnionType):
+    if get_origin(kind) in (UnionType, Union):
         is_sequence = isinstance(value, list)
         fitting = (k for k in options if (get_origin(k) in (list, tuple)) == is_sequence)
         return rebuilt(next(fitting), value)
@@ -61,4 +62,7 @@ def rebuilt_fields(kind: type, record: dict[str, Any]) -> dict[str, Any]:
     """`rebuilt` for each field of a dataclass that the record holds."""
     hints = get_type_hints(kind)
     names = (field.name for field in fields(kind) if field.init and field.name in record)
-    return {name: rebuilt(hints[name], record[name]) for name in names}
+    values = {name: rebuilt(hints[name], record[name]) for name in names}
+    # null stands for infinity, but for NaN in the figures that a certificate could not estimate.
+    unknown = ("delta", "D") if kind is Certificate else ()
+    return values | {name: math.nan for name in unknown if record[name] is None}

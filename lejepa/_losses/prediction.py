@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from lejepa._losses.formulas import RIDGE
+from lejepa._kernels.devices import on_float64_device
+from lejepa._losses.plain_formulas import RIDGE
 
 
 def prediction_loss(h: Tensor, predicted: Tensor) -> Tensor:
@@ -19,12 +20,12 @@ def whitened_prediction_loss(h: Tensor, predicted: Tensor) -> Tensor:
 
 def whitened(h: Tensor, predicted: Tensor) -> tuple[Tensor, Tensor]:
     """Both arguments, after the affine map that gives the pooled rows of h unit covariance."""
-    rows = h.flatten(0, 1).double()
+    rows = on_float64_device(h).flatten(0, 1).double()
     mean = rows.mean(0)
     covariance = (rows - mean).T @ (rows - mean) / (len(rows) - 1)
     ridge = RIDGE * covariance.diagonal() + torch.finfo(h.dtype).tiny
     factor, _ = torch.linalg.cholesky_ex(covariance + ridge.diag())
-    identity = torch.eye(len(factor), dtype=factor.dtype, device=h.device)
-    whitener = torch.linalg.solve_triangular(factor, identity, upper=False).T.to(h.dtype)
-    mean = mean.to(h.dtype)
+    identity = torch.eye(len(factor), dtype=factor.dtype, device=factor.device)
+    whitener = torch.linalg.solve_triangular(factor, identity, upper=False).T
+    mean, whitener = (x.to(h.dtype).to(h.device) for x in (mean, whitener))
     return (h - mean) @ whitener, (predicted - mean) @ whitener

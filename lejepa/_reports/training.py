@@ -8,6 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from lejepa._reports import certificate_text, training_text
 from lejepa._reports.diagnosis import diagnosis_figure
+from lejepa._reports.dynamics import dynamics_context
 from lejepa._reports.page import render_page
 from lejepa._reports.training_world import bounds_figure, latents_figure, spectrum_figure
 from lejepa._training.rollout import Rollout
@@ -30,6 +31,7 @@ def training_page(run: Run) -> str:
         curves_figure=_curves_figure(run),
         bounds_figure=bounds_figure(run) if run.certificate_with_latents else None,
         spectrum_figure=spectrum_figure(run) if run.certificate_with_latents else None,
+        **(dynamics_context(run.dynamics) if run.dynamics else {"dynamics": None}),
         diagnosis=run.diagnosis,
         diagnosis_figure=diagnosis_figure(run.diagnosis) if run.diagnosis else None,
     )

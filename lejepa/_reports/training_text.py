@@ -1,5 +1,7 @@
 """A run in words, for the terminal and for its report."""
 
+import math
+
 from lejepa._reports import certificate_text
 from lejepa._training.run import Run
 
@@ -28,11 +30,7 @@ def title(run: Run) -> str:
 def verdict(run: Run) -> str:
     if run.certificate:
         return certificate_text.verdict(run.certificate)
-    if run.config.world:
-        return (
-            "No certificate: the theorems need Gaussian latents that neither turn nor are steered."
-        )
-    return f"No certificate: {run.no_certificate or 'none was asked for.'}"
+    return "No certificate: the theorems need Gaussian latents that neither turn nor are steered."
 
 
 def prediction(run: Run) -> str:
@@ -114,7 +112,7 @@ def figures(run: Run) -> list[tuple[str, str, str]]:
         ),
     ]
     for certificate, how in ((run.certificate, "without"), (run.certificate_with_latents, "with")):
-        if certificate and certificate.consistent:
+        if certificate and math.isfinite(certificate.upper):
             rows.append(
                 (
                     "certified limit",

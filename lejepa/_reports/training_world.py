@@ -52,7 +52,7 @@ def bounds_figure(run: Run) -> Figure:
         "upper": ("upper limit", "C3", certificate.upper),
     }
     bars = [line for line in lines.values() if math.isfinite(line[2])]
-    if run.certificate and run.certificate.consistent:
+    if run.certificate and math.isfinite(run.certificate.upper):
         bars.append(("upper limit,\nno latents", "C4", run.certificate.upper))
     names, colours, values = zip(*bars, strict=True)
     names = tuple(name.replace(" ", "\n", 1) for name in names)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lejepa._episodes import Rows
+from lejepa._episodes import Episodes, Rows
 from lejepa._episodes.split import Pieces
 from lejepa._linalg import covariance, whitener
 from lejepa._training.sources.episodes import actions_from
@@ -60,6 +60,14 @@ class Embedded:
     actions: Tensor | None
     lengths: Rows
     lag: int = 1
+    groups: Rows | None = None
+
+    @property
+    def episodes(self) -> Episodes:
+        """The runs as episodes, where those of one group, which must lie together, are one."""
+        groups = np.arange(len(self.lengths)) if self.groups is None else self.groups
+        ids = np.cumsum(np.diff(groups, prepend=groups[0]) != 0)
+        return Episodes("h", self.h.split(self.lengths.tolist()), ids)
 
     @property
     def first_rows(self) -> Rows:

@@ -7,8 +7,9 @@ from typing import Any
 from torch import Tensor
 
 from lejepa._episodes import Episodes, EpisodesLike, as_episodes
-from lejepa._metrics.certificate import Certificate
+from lejepa._metrics.certificate import Certificate, Rho
 from lejepa._metrics.diagnosis import Diagnosis
+from lejepa._metrics.dynamics import Dynamics
 from lejepa._metrics.recovery import Recovery
 from lejepa._training.embedding import embed_steps
 from lejepa._training.recipe import Recipe
@@ -38,7 +39,7 @@ class Config:
     pairs: dict[str, Any] | None
     observation_shape: tuple[int, ...]
     dim: int
-    rho: float | None
+    rho: Rho
     standardize: bool
     network: str | None
     recipe: Recipe
@@ -69,13 +70,14 @@ class Run:
         latents_found: how many outputs are latents. They come first, the slowest leading. Only the
             transition objective counts them, and only where the data settle the count.
         recovery: in a world.
-        certificate: without the latents; in a Gaussian world, or for pairs when ρ was given.
+        certificate: without the latents; in a Gaussian world, and for a user's data. Its
+            `reason` says why, if nothing is certified.
         certificate_with_latents: in a Gaussian world.
         spectrum: `hermite_spectrum` of the learned map, in a Gaussian world of up to 4 dimensions.
         diagnosis: for a user's data.
         rollout: the predictor's errors, for a user's data.
         trials: how each kind of predictor did in a short run, if the choice was left to `train`.
-        no_certificate: why a run on a user's data has no `certificate`.
+        dynamics: what the embedding does in time, for a user's data.
         findings: what went wrong, in plain words, such as overfitting.
     """
 
@@ -95,7 +97,7 @@ class Run:
     diagnosis: Diagnosis | None = None
     rollout: Rollout | None = None
     trials: dict[str, Trial] | None = None
-    no_certificate: str | None = None
+    dynamics: Dynamics | None = None
     findings: tuple[str, ...] = ()
 
     def embed(self, episodes: EpisodesLike) -> Tensor | list[Tensor]:

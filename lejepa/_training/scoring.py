@@ -9,6 +9,7 @@ from torch import Tensor
 
 from lejepa._metrics.certificate import MIN_PAIRS, certify
 from lejepa._metrics.diagnosis import Diagnosis, diagnose
+from lejepa._metrics.dynamics import dynamics
 from lejepa._training.rollout import Embedded
 from lejepa._training.run import Config
 
@@ -19,11 +20,19 @@ _FORGOTTEN = 0.1
 def score_embedding(test: Embedded, config: Config, are_independent: bool) -> dict[str, Any]:
     """The fields of a `Run` that the test embeddings give, whatever the predictor."""
     h, h_next = test.pairs
+    data: dict[str, Any] = {"h": h, "h_next": h_next}
+    if config.episodes:
+        data = {"episodes": test.episodes, "lag": config.lag}
+    try:
+        in_time = dynamics(**data)
+    except ValueError:  # The embedding is constant, or too wide for so few pairs.
+        in_time = None
     return {
         "diagnosis": diagnose(h, sample_axis=-2)
         if are_independent
         else _thinned_diagnosis(h, h_next),
-        "certificate": None if config.rho is None else certify(h, h_next, config.rho),
+        "certificate": certify(**data, rho=config.rho),
+        "dynamics": in_time,
     }
 
 

@@ -66,7 +66,7 @@ def test_train_on_files_and_embed(cli, tmp_path, observed):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ((), "--world or --pairs"),
+        ((), "one of --episodes, --world or --pairs"),
         (("--world", "torus"), "unknown world"),
         (("--world", "spiral", "--rho", 1), "rho"),
         (("--world", "spiral", "--steps", "many"), "--steps"),

@@ -45,7 +45,7 @@ def test_few_pairs_keep_the_weights_from_before_overfitting():
     # Rounding alone moves one run between 0.84 and 0.98, as the seed does.
     runs = [run, *(lejepa.train(pairs=tuple(x), seed=seed, **options) for seed in range(1, 5))]
     assert np.median([lejepa.recovery(fresh[:, :2], embed(r, fresh)).r2_hz for r in runs]) > 0.9
-    assert run.certificate is None
+    assert run.kept_step == best
 
 
 @pytest.mark.parametrize("batch_size", [16, 32])
@@ -100,6 +100,7 @@ def test_held_out_rows_and_rows_outside_the_sampler_are_never_trained_on(sampler
             return super().forward(x)
 
     rows = torch.arange(400.0)[:, None]
+    rows[:200] = rows[np.random.default_rng(0).permutation(200)]
     loader = DataLoader(TensorDataset(rows, rows), batch_size=100, sampler=sampler)
     lejepa.train(pairs=loader, encoder=Spy(1, 1), standardize=False, steps=30)
     assert len(seen[True]) == 140

@@ -148,7 +148,7 @@ class Job(ABC):
             raise ValueError(f"a batch of {recipe.batch_size} cannot serve {ranks.count} ranks")
         with torch.autocast(self.encoder.device.type, enabled=False):
             self._prepare()
-            with torch.enable_grad(), widened(model):
+            with torch.enable_grad(), widened(model), ranks.shared_batch_norm(self.encoder):
                 trainer = Trainer(
                     model,
                     self.source,

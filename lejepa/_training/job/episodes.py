@@ -10,11 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lejepa._arguments import require_choice, require_proper_share, whole_number
+from lejepa._arguments import require_choice, whole_number
 from lejepa._episodes import EpisodesLike, as_episodes
 from lejepa._episodes.matching import aligned_actions
 from lejepa._episodes.split import Pieces
 from lejepa._inputs import Progress, at_least_float32
+from lejepa._metrics.certificate import Rho
+from lejepa._metrics.certificate import _checked_rho as checked_rho
 from lejepa._training.embedding import embed_steps
 from lejepa._training.episodes_recipe import episodes_recipe, image_settings
 from lejepa._training.job.base import Job, OwnParts, embedding_size
@@ -51,7 +53,7 @@ class EpisodesJob(Job):
         lag: int = 1,
         stack: int = 1,
         dim: int | None = None,
-        rho: float | None = None,
+        rho: Rho = None,
         standardize: bool = True,
         recipe: str = "default",
         seed: int = 0,
@@ -61,8 +63,7 @@ class EpisodesJob(Job):
         whole_number("seed", seed, 0)
         whole_number("lag", lag, 1, _MOST_STEPS_JOINED)
         whole_number("stack", stack, 1, _MOST_STEPS_JOINED)
-        if rho is not None:
-            require_proper_share(rho=rho)
+        rho = checked_rho(rho)
         own, settings = OwnParts.taken_from(settings)
         if own.encoder is None:
             embedding_size(None, torch.empty(0), dim, standardize)
@@ -153,13 +154,14 @@ class EpisodesJob(Job):
     def _embedded(self, pieces: Pieces, most: int) -> Embedded:
         """The embeddings of about `most` of the pieces' steps, less those with no whole stack."""
         source, skipped = self.source, self.config.stack - 1
-        pieces = pieces[np.random.default_rng(0).permutation(len(pieces))]
+        places = np.random.default_rng(0).permutation(pieces.groups.max() + 1)
+        pieces = pieces[np.argsort(places[pieces.groups], kind="stable")]
         pieces = pieces[: np.searchsorted(np.cumsum(pieces.pairs(source.span)), most) + 1]
         lengths = np.minimum(pieces.lengths - skipped, most + source.lag)
         pieces = Pieces(pieces.starts + skipped, lengths, pieces.groups)
         h = embed_steps(self.encoder, source.episodes, self.config.stack, pieces)
         actions = None if source.actions is None else source.actions[pieces.rows]
-        return Embedded(at_least_float32(h), actions, lengths, source.lag)
+        return Embedded(at_least_float32(h), actions, lengths, source.lag, pieces.groups)
 
     def _score(self) -> dict[str, Any]:
         test = self._embedded(self.source.test_pieces, TEST_PAIRS)

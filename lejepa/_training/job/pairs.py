@@ -8,8 +8,10 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader
 
-from lejepa._arguments import require_proper_share, whole_number
+from lejepa._arguments import whole_number
 from lejepa._inputs import at_least_float32
+from lejepa._metrics.certificate import Rho
+from lejepa._metrics.certificate import _checked_rho as checked_rho
 from lejepa._training.episodes_recipe import image_settings
 from lejepa._training.job.base import Job, OwnParts, embedding_size
 from lejepa._training.networks import class_name
@@ -31,7 +33,7 @@ class PairsJob(Job):
         pairs: Pairs,
         *,
         dim: int | None = None,
-        rho: float | None = None,
+        rho: Rho = None,
         standardize: bool = True,
         columns: list[str] | None = None,
         recipe: str = "default",
@@ -40,8 +42,7 @@ class PairsJob(Job):
         **settings: Any,
     ) -> None:
         whole_number("seed", seed, 0)
-        if rho is not None:
-            require_proper_share(rho=rho)
+        rho = checked_rho(rho)
         self.source = source = PairSource(pairs, seed)
         own, settings = OwnParts.taken_from(settings)
         dim = embedding_size(own.encoder, source.example, dim, standardize)
