@@ -172,6 +172,8 @@ class Embedder(nn.Module):
         observation_shape: the shape of one observation.
         flatten: the network takes each observation as one vector.
         shrink: images are first made this many times smaller, by averaging squares of pixels.
+        differences: an observation is a stack of steps, and the network sees the newest and how
+            each of the others differs from it. Speeds are then as plain to it as positions.
 
     Shape:
         (..., *observation_shape) → (..., N)
@@ -190,9 +192,11 @@ class Embedder(nn.Module):
         *,
         flatten: bool,
         shrink: int = 1,
+        differences: bool = False,
     ) -> None:
         super().__init__()
         self.network, self.observation_shape, self.flatten = network, observation_shape, flatten
+        self.differences = differences
         self.shrink, self.input_shape = shrink, shrunk_shape(observation_shape, shrink)
         for name in self.AFFINE_BUFFERS:
             self.register_buffer(name, None)
@@ -228,7 +232,10 @@ class Embedder(nn.Module):
         x = x.reshape(-1, *self.input_shape)
         if self.input_mean is not None and self.input_scale is not None:
             x = x if x.is_floating_point() else x.to(self.input_mean.dtype)
-            x = (x - self.input_mean).div_(self.input_scale)
+            x = x - self.input_mean
+            if self.differences:
+                x[:, :-1] -= x[:, -1:]
+            x = x.div_(self.input_scale)
         if x.is_floating_point() or self.flatten:  # A user's network may want token ids.
             x = x.to(next(self.parameters()).dtype)
         h = self.network(x.flatten(1) if self.flatten else x)

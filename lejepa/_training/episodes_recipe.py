@@ -25,7 +25,7 @@ def image_settings(shape: tuple[int, ...], is_bytes: bool, dim: int) -> dict[str
     sides = shape[axis:][:2]
     shrink = min(math.ceil(max(sides) / _LARGEST_SIDE), min(sides) // 8)
     network = {"architecture": "cnn", "shrink": shrink, "width": max(64, 2 * dim)}
-    return network | {"lr": 3e-3, "batch_size": max(256, 4 * dim), "restarts": 1, "trial_steps": 0}
+    return network | {"batch_size": max(128, 8 * dim), "restarts": 1, "trial_steps": 0}
 
 
 def episodes_recipe(
@@ -54,4 +54,6 @@ def episodes_recipe(
     if recipe.objective == "lejepa" and recipe.whitened_alignment:
         # A state that lies on a curved surface cannot be Gaussian, and a stronger pull crumples it.
         changes["lamb"] = 1e-5
+        # But images need one at first, or the outputs settle on whatever is easiest to see.
+        changes["extra_lamb"] = 3e-3 if len(shape) > 1 else 0.0
     return replace(recipe, **{k: v for k, v in changes.items() if k not in settings})  # type: ignore[arg-type]

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from lejepa._training.model import Model
+from lejepa._training.objectives import Regularised
 from lejepa._training.ranks import Ranks
 from lejepa._training.recipe import OPTIMIZERS, Recipe
 from lejepa._training.sources import Batch, Source
@@ -97,6 +98,8 @@ class Trainer:
                 # A frozen part keeps its running statistics too, and drops nothing out.
                 if {weight.requires_grad for weight in part.parameters()} == {False}:
                     part.eval()
+        if isinstance(self.model.objective, Regularised):
+            self.model.objective.lamb = self.recipe.regulariser_weight(step)
         gather = partial(self.ranks.whole_batch, size=self.recipe.batch_size)
         embeddings = self.model.embed(batch, gather)
         h, loss = embeddings.h, self.model(embeddings)

@@ -80,7 +80,9 @@ def build_encoder(config: Config, network: nn.Module | None, seed: int = 0) -> E
     if network is None:
         seen = shrunk_shape(shape, recipe.shrink)
         network = ARCHITECTURES[recipe.architecture](recipe, seen, config.dim, seed)
-    return Embedder(network, shape, flatten=config.network is None, shrink=recipe.shrink)
+    built = config.network is None
+    differences = built and config.standardize and config.stack > 1
+    return Embedder(network, shape, flatten=built, shrink=recipe.shrink, differences=differences)
 
 
 def build_predictor(config: Config, network: nn.Module | None, seed: int = 0) -> Predictor:

@@ -26,6 +26,7 @@ class Recipe:
 
     objective: str = "lejepa"
     lamb: float = 1e-3
+    extra_lamb: float = 0.0
     sigma: float = 1.0
     n_slices: int = 256
     pool_views: bool = True
@@ -67,7 +68,9 @@ class Recipe:
         positive = ("sigma", "n_slices", "width", "depth", "gain", "lr", "steps", "restarts")
         require_positive(predictor_width=self.predictor_width, shrink=self.shrink)
         require_positive(**{name: getattr(self, name) for name in positive})
-        require_share(lamb=self.lamb, hold=self.hold, average=self.average)
+        require_share(
+            lamb=self.lamb, extra_lamb=self.extra_lamb, hold=self.hold, average=self.average
+        )
         for name, least in (
             ("weight_decay", 0),
             ("reconstruction", 0),
@@ -90,6 +93,10 @@ class Recipe:
         if self.trial_steps:
             return [self.trial_steps] * self.restarts + [self.steps]
         return [self.steps] * self.restarts
+
+    def regulariser_weight(self, step: int) -> float:
+        """λ at `step` of a stage. The extra part fades out over the first 60% of the steps."""
+        return min(self.lamb + self.extra_lamb * max(1 - step / (0.6 * self.steps), 0) ** 2, 1)
 
     def learning_rate(self, step: int) -> float:
         """The rate at `step` of a stage, counted from 0. A trial is the start of this curve."""

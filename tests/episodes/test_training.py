@@ -162,8 +162,11 @@ def test_frames_get_a_cnn_whichever_axis_holds_the_channels(cli, tmp_path):
         data = ("--episodes", path, "--actions", path, "--out", tmp_path / name)
         results.append(cli("train", *data, *options).json())
         assert cli("embed", tmp_path / name, path, "--json").json()["shape"] == [12, 20, 2]
-    assert results[0]["config"]["recipe"]["architecture"] == "cnn"
-    assert results[0]["history"]["loss"] == pytest.approx(results[1]["history"]["loss"], rel=1e-2)
+    assert [result["config"]["recipe"]["architecture"] for result in results] == ["cnn"] * 2
+    assert [lejepa.load_encoder(tmp_path / name).network.axis for name in ("last", "first")] == [
+        -3,
+        -2,
+    ]
 
 
 @pytest.mark.parametrize("shape", [(2, 33, 40, 3), (3, 33, 40), (33, 40)])

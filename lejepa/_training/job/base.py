@@ -3,7 +3,7 @@
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -180,7 +180,7 @@ class Job(ABC):
         config, predictor = self.config, self.model.predictor
         batches = partial(self.source.calibration, config.recipe.batch_size)
         if config.standardize:
-            scaling.standardize_input(self.encoder, map(self._newest_steps, batches()))
+            self._standardize_input(batches)
         if config.action_shape is not None:
             scaling.standardize_actions(predictor, batches())
             actions = torch.cat([a for _, a, _ in islice(batches(), 64) if a is not None])
@@ -188,6 +188,18 @@ class Job(ABC):
         if config.recipe.reconstruction:
             sample = [self._newest_steps(batch).observations[1] for batch in islice(batches(), 64)]
             self.model.guard = Reconstruction(torch.cat(sample), config).to(self.encoder.device)
+
+    def _standardize_input(self, batches: Callable[[], Iterable[Batch]]) -> None:
+        encoder, scales = self.encoder, []
+        for earlier in range(self.config.stack - 1 if encoder.differences else 0):
+            steps = (x if x.dtype == torch.float64 else x.float() for x, *_ in batches())
+            changes = (Batch(x[:, :, earlier] - x[:, :, -1]) for x in islice(steps, 16))
+            scaling.standardize_input(encoder, changes)
+            scales.append(encoder.input_scale)
+        scaling.standardize_input(encoder, map(self._newest_steps, batches()))
+        if scales:
+            scale = torch.stack([*scales, encoder.input_scale])  # type: ignore[list-item]
+            encoder.input_scale = scale.view(len(scale), *[1] * (len(encoder.input_shape) - 2), -1)
 
     def _newest_steps(self, batch: Batch) -> Batch:
         """The batch without its earlier frames, so that all the frames of a stack scale alike."""
