@@ -121,8 +121,8 @@ class EpisodeReader:
         arrays, notes = open_container(source), list[str]()
         keys = in_containers.chosen_keys(source, arrays, notes, actions)
         if len(keys) > 1 or "*" in (source.key or ""):
-            steps = [in_containers.numbers(f"{source.file}{key}", arrays[key]) for key in keys]
-            steps = listed_episodes(name, steps) if actions else steps
+            parts = [in_containers.numbers(f"{source.file}{key}", arrays[key]) for key in keys]
+            steps: Any = listed_episodes(name, parts) if actions else parts
         else:
             steps = in_containers.container_steps(
                 name, arrays, keys[0], self.columns, spare=actions

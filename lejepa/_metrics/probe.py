@@ -111,10 +111,13 @@ def probe(
             final.logistic_score(index) if variable.is_class else final.ridge_score(index, ridge)
         )
         scores.append((linear, final.neighbour_score(index, count), final.baseline(index)))
+    linears, neighbours, baselines = zip(*scores, strict=True)
     return Probe(
-        tuple(variable.name for variable in variables),
-        tuple("accuracy" if variable.is_class else "r2" for variable in variables),
-        *zip(*scores, strict=True),  # type: ignore[arg-type]
+        names=tuple(variable.name for variable in variables),
+        metrics=tuple("accuracy" if variable.is_class else "r2" for variable in variables),
+        linear=linears,
+        neighbours=neighbours,
+        baseline=baselines,
         split=split,
         fitted_rows=len(fitted),
         test_rows=len(test),
@@ -137,9 +140,9 @@ class _Fits:
         self._slopes = (moments.xy * self._scale) @ axes
         self._queries = (queries - self._centre) * self._scale
         self._turned = self._queries @ axes
-        points, queries = ((part - self._centre).float().numpy() for part in (self._x, queries))
-        search = NearestNeighbors(n_neighbors=min(_NEIGHBOURS[-1], len(known)), n_jobs=None)
-        distances, nearest = search.fit(points).kneighbors(queries)
+        points, sought = ((part - self._centre).float().numpy() for part in (self._x, queries))
+        search = NearestNeighbors(n_neighbors=min(_NEIGHBOURS[-1], len(known)))
+        distances, nearest = search.fit(points).kneighbors(sought)
         self._nearest = known[nearest]
         self._weights = 1 / (distances.astype(float) + 1e-9 * distances.mean() + 1e-300)
 

@@ -128,7 +128,7 @@ def _variable(name: str, values: npt.NDArray[Any], is_class: bool | None) -> Var
         missing = [value is None or value != value for value in values.tolist()]
         values = np.array(values.tolist())
     else:
-        missing = ~np.isfinite(values) if values.dtype.kind == "f" else [False]  # type: ignore[assignment]
+        missing = ~np.isfinite(values) if values.dtype.kind == "f" else [False]
     if np.any(missing):
         raise ValueError(
             f"variable {name!r} has no finite value in row {np.argmax(missing)} (counting from 0)"
