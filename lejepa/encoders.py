@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from lejepa._kernels.devices import has_float64
+from lejepa._kernels.perceptron import run_layers
 from lejepa.worlds import coupling
 
 _PATCH = 4
@@ -52,7 +53,7 @@ class MLP(nn.Module):
         self.layers = nn.Sequential(*layers[:-1])
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.layers(x)
+        return run_layers(self.layers, x)
 
 
 class ShortcutMLP(nn.Module):
