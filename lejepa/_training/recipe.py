@@ -22,7 +22,7 @@ CUSTOM = "custom"
 
 @dataclass(frozen=True)
 class Recipe:
-    """The settings of a run. docs/training.md describes each. These values are the paper's."""
+    """The settings of a run. docs/recipes.md describes each. These values are the paper's."""
 
     objective: str = "lejepa"
     lamb: float = 1e-3
