@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+OLDEST := .venv/oldest
+PYTEST := pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test lint lean mutants
+.PHONY: demo test test-oldest lint lean mutants
 
 # Train on the spiral world. The report is runs/demo/report.html.
 demo: .venv/.package
@@ -10,7 +12,11 @@ demo: .venv/.package
 
 # One thread for each worker, since the workers already fill the cores.
 test: lint lean
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/$(PYTEST)
+
+# The tests with every dependency at its lower bound. It needs micromamba, and is not part of CI.
+test-oldest: $(OLDEST)/.installed
+	OMP_NUM_THREADS=1 micromamba run --prefix ./$(OLDEST) $(PYTEST) --ignore tests/test_lean.py $(TESTS)
 
 lint: .venv/.tools
 	$(BIN)/ruff check .
@@ -34,3 +40,13 @@ $(BIN)/python:
 .venv/.tools: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) --editable '.[dev]'
 	touch $@ .venv/.package
+
+# PyPI's torch for Linux brings several gigabytes of CUDA, and conda-forge has CPU builds.
+$(OLDEST)/.installed: pyproject.toml tools/lower_bounds.py
+	$(PYTHON) -m tools.lower_bounds > /dev/null
+	rm -rf $(OLDEST)
+	micromamba create --quiet --yes --prefix ./$(OLDEST) --override-channels --channel conda-forge \
+		python=3.11 pip "pytorch-cpu=$$($(PYTHON) -m tools.lower_bounds | sed -n 's/^torch==//p')"
+	$(PYTHON) -m tools.lower_bounds > $(OLDEST)/bounds.txt
+	$(OLDEST)/bin/python -m pip install --quiet --requirement $(OLDEST)/bounds.txt --editable .
+	touch $@

@@ -1,63 +1,102 @@
-"""Each Numba kernel against the library call that it replaces: python -m benchmarks.kernels"""
+"""What each fast path gains through a public call: python -m benchmarks.kernels
 
+A ratio is the call's time with that one path replaced by plain PyTorch, over its usual time.
+"""
+
+import argparse
 from functools import partial
+from unittest import mock
 
 import torch
 
+import lejepa
 from benchmarks.harness import hardware, side_by_side
-from lejepa._kernels import cpu, cpu_layers, plain
-from lejepa._kernels.products import gram, inner_products
-
-DTYPES = torch.float32, torch.float64
-
-
-def projection(rows, depth, columns, dtype):
-    a, b = torch.randn(rows, depth, dtype=dtype), torch.randn(depth, columns, dtype=dtype)
-    return partial(cpu.matmul, a, b), partial(inner_products, a, b.T)
+from benchmarks.sigreg import step
+from lejepa._kernels import backends, layers, ops, perceptron, products
+from lejepa._losses import objectives
+from lejepa.encoders import MLP
+from lejepa.redunet import ReduNet
 
 
-def directions(n, m, dtype):
-    return [partial(kernels.directions, torch.tensor(0), n, m, dtype) for kernels in (cpu, plain)]
-
-
-def class_grams(classes, rows, dim, dtype):
-    z = torch.randn(classes * rows, dim, dtype=dtype)
-    return (
-        partial(cpu_layers.grams, z, [rows] * classes),
-        lambda: torch.stack([gram(part.T) for part in z.split(rows)]),
+def without(*functions):
+    """A patch that gives these functions their plain version."""
+    plain, kernel = {f.__name__: f.__wrapped__ for f in functions}, backends._kernel
+    return mock.patch.object(
+        backends, "_kernel", lambda module, name: plain.get(name) or kernel(module, name)
     )
 
 
-def class_inverses(classes, dim, dtype):
-    z = torch.randn(classes, dim, dim, dtype=dtype)
-    grams, identity = z.mT @ z, torch.eye(dim, dtype=dtype)
-    return (
-        partial(cpu_layers.invert, grams, torch.ones(classes, dtype=torch.float64)),
-        lambda: torch.cholesky_inverse(torch.linalg.cholesky(grams + identity)),
-    )
+def sigreg(samples, width, slices):
+    h = torch.randn(samples, width, requires_grad=True)
+    return partial(step, lejepa.SIGReg(n_slices=slices), h)
 
 
-SHAPES = {
-    projection: [(512, 64, 256), (8192, 512, 1024), (100_000, 3, 5), (20_000, 4096, 1)],
-    directions: [(2, 16), (64, 256), (512, 1024)],
-    class_grams: [(100, 50, 64), (10, 200, 64), (10, 800, 512)],
-    class_inverses: [(100, 64), (10, 64), (10, 512)],
+def loss(name, *shape):
+    return partial(step, getattr(lejepa, f"{name}_loss"), torch.randn(shape, requires_grad=True))
+
+
+def redunet(classes, rows, dim):
+    x, labels = torch.randn(classes * rows, dim), torch.arange(classes * rows) % classes
+    return lambda: ReduNet(5).fit(x, labels)
+
+
+def mlp(samples, width, depth):
+    network = MLP(2, 2, width, depth)
+    return partial(step, lambda x: network(x).square().sum(), torch.randn(samples, 2))
+
+
+def cka(samples, width):
+    return partial(lejepa.similarity.cka, *torch.randn(2, samples, width))
+
+
+NO_CLOSED_FORMS = mock.patch.object(objectives, "uses_closed_forms", lambda h: False)
+NO_SYMMETRY = mock.patch.object(products, "_strips", lambda size, depth: [slice(0, size)])
+REDUNETS = [(100, 100, 64), (10, 200, 64), (10, 400, 256)]
+# For each path: the patch that turns it off, the call, and the call's arguments.
+PATHS = {
+    "SIGReg's sums and gradient": (
+        without(ops.wave_sums, ops.wave_gradient),
+        sigreg,
+        [(512, 64, 256), (2048, 512, 256)],
+    ),
+    "SIGReg's directions": (without(ops.unit_directions), sigreg, [(256, 8, 16), (256, 512, 1024)]),
+    "SIGReg's projection": (
+        without(ops.project),
+        sigreg,
+        [(512, 64, 256), (2048, 128, 1024), (100_000, 3, 5), (4000, 1024, 2)],
+    ),
+    "ReduNet's layer": (without(layers.apply_operators), redunet, REDUNETS),
+    "ReduNet's Gram matrices": (without(layers.grams), redunet, REDUNETS),
+    "ReduNet's inverses": (without(layers.invert), redunet, REDUNETS),
+    "The narrow MLP": (without(perceptron.perceptron), mlp, [(4096, 24, 8), (2048, 64, 4)]),
+    "Alignment's gradient": (NO_CLOSED_FORMS, partial(loss, "alignment"), [(8, 2048, 512)]),
+    "Whitened alignment's gradient": (
+        NO_CLOSED_FORMS,
+        partial(loss, "whitened_alignment"),
+        [(2, 2048, 2), (2, 5003, 190)],
+    ),
+    "Whitening's gradient": (NO_CLOSED_FORMS, partial(loss, "whitening"), [(2, 25_000, 190)]),
+    "InfoNCE's gradient": (NO_CLOSED_FORMS, partial(loss, "infonce"), [(2, 3000, 16)]),
+    "Half of a Gram matrix": (NO_SYMMETRY, cka, [(4000, 1024)]),
 }
 
 
+def gain(patch, call, seconds):
+    timings = side_by_side({"fast": call, "plain": patch(lambda: call())}, seconds)
+    return timings["plain"].median / timings["fast"].median
+
+
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=0.3, help="for each side and shape")
+    parser.add_argument("--only", default="", help="a part of the paths' names")
+    options = parser.parse_args()
+    backends.set_backend("fast")
     print(hardware())
-    print("| Kernel | Times faster in float32 | In float64 |")
-    for job, shapes in SHAPES.items():
-        cells = []
-        for dtype in DTYPES:
-            ratios = []
-            for shape in shapes:
-                calls = dict(zip(("ours", "library"), job(*shape, dtype), strict=True))
-                ours, library = side_by_side(calls, seconds=2).values()
-                ratios.append(library.median / ours.median)
-            cells.append(f"{min(ratios):.1f}–{max(ratios):.1f}")
-        print(f"| {job.__name__} | {' | '.join(cells)} |", flush=True)
+    for name, (patch, make, shapes) in PATHS.items():
+        if options.only in name:
+            gains = [f"{gain(patch, make(*s), options.seconds):.2f} at {s}" for s in shapes]
+            print(f"| {name} | {', '.join(gains)} |", flush=True)
 
 
 if __name__ == "__main__":
