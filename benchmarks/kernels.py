@@ -12,7 +12,7 @@ import torch
 import lejepa
 from benchmarks.harness import hardware, side_by_side
 from benchmarks.sigreg import step
-from lejepa._kernels import backends, layers, ops, perceptron, products
+from lejepa._kernels import backends, layers, ops, perceptron
 from lejepa._losses import objectives
 from lejepa.encoders import MLP
 from lejepa.redunet import ReduNet
@@ -45,13 +45,8 @@ def mlp(samples, width, depth):
     return partial(step, lambda x: network(x).square().sum(), torch.randn(samples, 2))
 
 
-def cka(samples, width):
-    return partial(lejepa.similarity.cka, *torch.randn(2, samples, width))
-
-
-NO_CLOSED_FORMS = mock.patch.object(objectives, "uses_closed_forms", lambda h: False)
-NO_SYMMETRY = mock.patch.object(products, "_strips", lambda size, depth: [slice(0, size)])
-REDUNETS = [(100, 100, 64), (10, 200, 64), (10, 400, 256)]
+NO_CLOSED_FORMS = mock.patch.object(objectives, "uses_closed_forms", return_value=False)
+REDUNETS = [(300, 60, 32), (100, 100, 64), (10, 200, 64), (10, 400, 256)]
 # For each path: the patch that turns it off, the call, and the call's arguments.
 PATHS = {
     "SIGReg's sums and gradient": (
@@ -77,7 +72,6 @@ PATHS = {
     ),
     "Whitening's gradient": (NO_CLOSED_FORMS, partial(loss, "whitening"), [(2, 25_000, 190)]),
     "InfoNCE's gradient": (NO_CLOSED_FORMS, partial(loss, "infonce"), [(2, 3000, 16)]),
-    "Half of a Gram matrix": (NO_SYMMETRY, cka, [(4000, 1024)]),
 }
 
 

@@ -13,7 +13,7 @@ from itertools import islice
 import torch
 from torch import Tensor
 
-from lejepa._kernels.products import inner_products, mirrored, upper_gram
+from lejepa._kernels.products import gram, inner_products
 
 _BLOCK_ELEMENTS = 1 << 17
 # Sums of products shorter than this run slowly, and longer ones lose digits in float32.
@@ -65,8 +65,7 @@ def scatter(x: Tensor, mean: Tensor, products: torch.dtype = torch.float64) -> T
     float32 is faster and good to about 1e-6 of the variances, which is too coarse to invert.
     """
     step = product_rows(len(mean))
-    total = block_sum(upper_gram(centred(block, mean, products).T) for block in x.split(step))
-    return mirrored(total, min(step, len(x)))
+    return block_sum(gram(centred(block, mean, products).T) for block in x.split(step))
 
 
 def covariance(x: Tensor) -> Tensor:

@@ -1,6 +1,5 @@
 """Print what `make test-oldest` installs: each dependency at its lower bound, and the tools."""
 
-import re
 import tomllib
 from pathlib import Path
 
@@ -9,15 +8,12 @@ _LEFT_OUT = "triton"
 
 
 def requirements(project: dict) -> list[str]:
-    unbounded = [line for line in project["dependencies"] if ">=" not in line]
-    if unbounded:
+    extras = dict(project["optional-dependencies"])
+    tools = [line for line in extras.pop("dev") if not line.startswith(_LEFT_OUT)]
+    dependencies = project["dependencies"] + [line for lines in extras.values() for line in lines]
+    if unbounded := [line for line in dependencies if ">=" not in line]:
         raise SystemExit(f"pyproject.toml gives no lower bound for {', '.join(unbounded)}")
-    extras = [line for lines in project["optional-dependencies"].values() for line in lines]
-    return [
-        line.replace(">=", "==")
-        for line in project["dependencies"] + extras
-        if not re.match(rf"{_LEFT_OUT}|{project['name']}", line)
-    ]
+    return [line.replace(">=", "==") for line in dependencies] + tools
 
 
 if __name__ == "__main__":

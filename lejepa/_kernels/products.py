@@ -65,50 +65,9 @@ class _InnerProducts(torch.autograd.Function):
 
 
 def gram(a: Tensor) -> Tensor:
-    """`inner_products(a, a)` of a matrix, with up to half of the work saved by symmetry."""
-    if is_traced(a) or is_transformed():
-        return plain.matmul(a, a.T)
-    if torch.is_grad_enabled() and a.requires_grad and a.numel() * len(a) >= _ONEDNN_MIN_WORK:
-        return _Gram.apply(a)
-    return mirrored(upper_gram(a), a.shape[1])
-
-
-class _Gram(torch.autograd.Function):
-    """The gradient takes one product, where autograd would take two."""
-
-    @staticmethod
-    def forward(ctx: Any, a: Tensor) -> Tensor:
-        ctx.save_for_backward(a)
-        return gram(a)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Tensor:
-        (a,) = ctx.saved_tensors
-        return inner_products(a.T, grad + grad.T).T
-
-
-def _strips(size: int, depth: int) -> list[slice]:
-    step = size if depth < 256 or size < 512 else 128 if size <= 1024 else 256
-    return [slice(start, start + step) for start in range(0, size, step)]
-
-
-def upper_gram(a: Tensor) -> Tensor:
-    """a·aᵀ down to the diagonal blocks of `_strips`, and zero below them."""
-    if a.shape[1] > 2 * _DEEPEST and a.is_cpu and not a.is_contiguous():
+    """`inner_products(a, a)` of a matrix."""
+    is_deep = not is_traced(a) and a.shape[1] > 2 * _DEEPEST
+    if is_deep and a.is_cpu and not a.is_contiguous() and _onednn():
         # oneDNN would copy all of a first.
-        return reduce(Tensor.add_, map(upper_gram, a.split(_DEEPEST, 1)))
-    strips = _strips(*a.shape)
-    if len(strips) == 1:
-        return inner_products(a, a)
-    a = a.contiguous()
-    upper = a.new_zeros(len(a), len(a))
-    for strip in strips:
-        upper[: strip.stop, strip] = inner_products(a[: strip.stop], a[strip])
-    return upper
-
-
-def mirrored(upper: Tensor, depth: int) -> Tensor:
-    """Fill in, in place, what `upper_gram` leaves out for matrices of up to `depth` columns."""
-    for strip in _strips(len(upper), depth)[1:]:
-        upper[strip, : strip.start] = upper[: strip.start, strip].T
-    return upper
+        return reduce(torch.add, map(gram, a.split(_DEEPEST, 1)))
+    return inner_products(a, a)
