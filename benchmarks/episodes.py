@@ -30,10 +30,10 @@ def planning(folder, seeds, pixels):
         run = lejepa.train(episodes=data[0], actions=data[1], dim=4, **options)
         cost = f"{run.seconds:.0f} s ({time.process_time() - cpu:.0f} s of CPU)"
         reached = [
-            (pendulum.goal_distances(path, out, 100, replan) < pendulum.TOLERANCE).sum()
+            int((pendulum.goal_distances(path, out, 100, replan) < pendulum.TOLERANCE).sum())
             for replan in (True, False)
         ]
-        yield f"{run.config.recipe.predictor}, {cost}, {reached[0]} goals, {reached[1]} from one plan"
+        yield f"{run.config.recipe.predictor}, {cost}; goals, and from one plan: {reached}"
 
 
 def reacher_episodes(count, seed):

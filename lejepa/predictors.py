@@ -83,7 +83,7 @@ class Predictor(nn.Module):
             self.register_buffer("action_range", torch.zeros(2, *action_shape))
 
     def forward(self, h: Tensor, a: Tensor | None = None) -> Tensor:
-        features = self.action_features(a)
+        features = self.action_features(self._with_last_axis(a, h.shape[:-1], 0))
         weight = next(self.parameters(), h)
         x = torch.as_tensor(h).to(weight.dtype)
         if features is not None:
@@ -101,7 +101,7 @@ class Predictor(nn.Module):
 
         `actions` has shape (..., T, *action_shape). For a run without actions, it is T itself.
         """
-        plan = [None] * actions if isinstance(actions, int) else self._transitions(actions)
+        plan = [None] * actions if isinstance(actions, int) else self._transitions(h, actions)
         return torch.stack([h := self(h, a) for a in plan], -2)
 
     def action_features(self, a: Tensor | None) -> Tensor | None:
@@ -123,8 +123,19 @@ class Predictor(nn.Module):
         levels = a.new_tensor(self.levels)
         return levels[torch.bucketize(a.contiguous(), (levels[1:] + levels[:-1]) / 2)]
 
-    def _transitions(self, actions: Tensor) -> list[Tensor | None]:
-        return list(self._checked(actions).unbind(-1 - len(self.action_shape or ())))
+    def _transitions(self, h: Tensor, actions: Tensor) -> list[Tensor | None]:
+        actions = self._checked(self._with_last_axis(actions, h.shape[:-1], 1))
+        return list(actions.unbind(-1 - len(self.action_shape or ())))
+
+    def _with_last_axis(
+        self, a: Tensor | None, leading: tuple[int, ...], more: int
+    ) -> Tensor | None:
+        """An action that is one number may come bare, with one for each embedding."""
+        if a is None or self.action_shape is None or self.action_shape[-1] > 1:
+            return a
+        a = torch.as_tensor(a)
+        is_bare = a.ndim == len(leading) + more + len(self.action_shape) - 1
+        return a[..., None] if is_bare and a.shape[: len(leading)] == leading else a
 
     def _checked(self, a: Tensor | None) -> Tensor:
         if self.action_shape is None:

@@ -116,6 +116,8 @@ def test_discrete_actions_are_no_amounts_and_plans_use_only_their_values():
     run = lejepa.train(episodes=x, actions=a, encoder=nn.Linear(2, 2), predictor="linear", steps=1)
     assert run.rollout.error[0] < 1e-6
     h = run.embed(x)
+    torch.testing.assert_close(run.predictor(h[:, 0], a[:, 0]), h[:, 1], atol=1e-3, rtol=0)
+    torch.testing.assert_close(run.predictor.rollout(h[:, 0], a), h[:, 1:], atol=1e-2, rtol=0)
     planned = lejepa.plan(run.predictor, h[:, 0], h[:, 2], 2)
     np.testing.assert_array_equal(planned[..., 0], a[:, :2])
 

@@ -13,7 +13,9 @@ import torch
 
 import lejepa
 from lejepa import _train
+from lejepa._files.atomic import to_json
 from lejepa._files.folder import claim_folder
+from lejepa._files.run_records import result_record
 from lejepa._reports import training
 from lejepa._training import evaluation
 from lejepa._training.ranks import Ranks
@@ -166,3 +168,26 @@ def test_a_stored_run_of_format_1_opens():
     assert json.loads((folder / "result.json").read_text())["format_version"] == 1
     x, h = torch.from_numpy(np.loadtxt(folder / "expected.csv", delimiter=",")).float().chunk(2, 1)
     torch.testing.assert_close(lejepa.load_encoder(folder)(x), h, atol=1e-4, rtol=1e-4)
+    run, stored = lejepa.load_run(folder), json.loads((folder / "result.json").read_text())
+    torch.testing.assert_close(run.encoder(x), h, atol=1e-4, rtol=1e-4)
+    assert run.predictor is run.rollout is None
+    del stored["format_version"], stored["versions"]
+    assert_holds(json.loads(to_json(result_record(run))), stored)
+
+
+def assert_holds(record, stored):
+    """Every stored value is in the record, which may have more."""
+    if isinstance(stored, dict):
+        for name, value in stored.items():
+            assert_holds(record[name], value)
+    else:
+        assert record == stored
+
+
+@pytest.mark.parametrize("version", [0, 3])
+def test_a_format_that_this_version_does_not_know_is_refused(tmp_path, version):
+    lejepa.train("banana", out=tmp_path, **QUICK)
+    result = json.loads((path := tmp_path / "result.json").read_text())
+    path.write_text(json.dumps(result | {"format_version": version}))
+    with pytest.raises(ValueError, match=f"has format {version}"):
+        lejepa.load_run(tmp_path)
