@@ -1,5 +1,6 @@
 """Encoders of Gaussian latents, good and bad, for `benchmarks.certificate`."""
 
+import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ import torch
 from scipy import signal
 
 import lejepa
+from lejepa._training.evaluation import embed_latents
+from lejepa._training.job import WorldJob
 
 RHO = 0.95
 
@@ -33,7 +36,7 @@ def _gaussian(z, *shape, seed=0):
     return torch.randn(shape, generator=torch.Generator().manual_seed(seed)).to(z)
 
 
-def _turned(z, angle):
+def turned(z, angle):
     first, second = z.chunk(2, -1)
     cos, sin = angle.cos(), angle.sin()
     return torch.cat((cos * first - sin * second, sin * first + cos * second), -1)
@@ -41,12 +44,12 @@ def _turned(z, angle):
 
 def twist(z, k):
     """Turn each plane by k times the length in that plane. The result is exactly Gaussian."""
-    return _turned(z, k * torch.hypot(*z.chunk(2, -1)))
+    return turned(z, k * torch.hypot(*z.chunk(2, -1)))
 
 
 def global_twist(z, k):
     """Turn every plane by k times the whole length."""
-    return _turned(z, k * z.norm(dim=-1, keepdim=True))
+    return turned(z, k * z.norm(dim=-1, keepdim=True))
 
 
 def fold(z, at):
@@ -140,22 +143,44 @@ def formulas():
     return [
         *_members("perfect", torch.clone, (1, 2, 8, 64)),
         *_members("twist", twist, (2, 8, 16, 32, 64), k=0.5),
-        *_members("twist", twist, (2, 64), k=1),
+        *_members("twist", twist, (2, 16), k=1),
         *_members("twist", twist, (2, 16), k=math.pi),
         *_members("twist", twist, (2, 16, 64), rho=0.7, k=0.5),
         *_members("global twist", global_twist, (8, 64), k=0.5),
         *_members("fold", fold, (1, 8, 64), at=-1.2),
-        *_members("Gaussian fold", gaussian_fold, (1, 2, 32)),
-        *_members("flip", flip, (1, 4, 64), below=0.5),
-        *_members("saturation", saturation, (1, 16, 64), gain=1.4),
-        *_members("sign", torch.sign, (2, 32)),
-        *_members("quadratic", quadratic, (1, 4, 16, 64), weight=0.11),
-        *_members("network", network, (4, 16, 64), gain=1.5),
-        *_members("network", network, (8, 32), gain=1.5, depth=3),
-        *_members("ripple", ripple, (2, 8, 16, 64), weight=0.2, frequency=1.5),
-        *_members("patch", patch, (2, 64), size=0.5),
-        *_members("normalised", normalised, (4, 64)),
+        *_members("Gaussian fold", gaussian_fold, (1, 2, 16)),
+        *_members("flip", flip, (1, 4, 16), below=0.5),
+        *_members("saturation", saturation, (1, 4, 32), gain=1.4),
+        *_members("sign", torch.sign, (2, 16)),
+        *_members("quadratic", quadratic, (1, 2, 4, 16, 64), weight=0.11),
+        *_members("network", network, (4, 16, 64), gain=2.5),
+        *_members("network", network, (8,), gain=1.5, depth=3),
+        *_members("ripple", ripple, (4, 16, 64), weight=0.2, frequency=1.5),
+        *_members("patch", patch, (2, 32), size=0.5),
+        *_members("normalised", normalised, (4, 32)),
         *_members("harmonic", harmonic, (2,), rho=(0.99, 0.8)),
         *_members("perfect", torch.clone, (8,), rho=spread),
         *_members("twist", twist, (8,), rho=spread, k=0.5),
+    ]
+
+
+def checkpoints(world, steps):
+    """The default recipe's encoder on its way to a solution."""
+    members = []
+
+    def keep(trainer):
+        if trainer.step in steps:
+            raw = partial(embed_latents, copy.deepcopy(trainer.encoder), world)
+            members.append(Member(f"{world.mixing} at step {trainer.step}", world.dim, raw))
+
+    WorldJob(world, steps=max(steps), restarts=1, trial_steps=0).run(after_step=keep)
+    return members
+
+
+def zoo():
+    return [
+        *formulas(),
+        *checkpoints(lejepa.World("spiral"), (30, 150, 600)),
+        *checkpoints(lejepa.World("coupling", 8), (20, 200)),
+        *checkpoints(lejepa.World("coupling", 64), (20, 200)),
     ]

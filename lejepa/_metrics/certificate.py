@@ -108,10 +108,13 @@ def certify(
             noise of the linear part of h, which tightens the limit greatly for a good encoder.
         confidence: the level of `upper`.
     """
-    rho = _checked_rho(rho)
+    rho = checked_rho(rho)
+    return certify_pairs(as_pairs(h, h_next, episodes, lag, latents), rho, confidence)
+
+
+def certify_pairs(pairs: Pairs, rho: Rho, confidence: float) -> Certificate:
     if not 0.5 <= confidence < 1:
         raise ValueError(f"confidence must be at least 0.5 and below 1, not {confidence}")
-    pairs = as_pairs(h, h_next, episodes, lag, latents)
     return Examination(pairs, _count_latents(pairs, rho)).certificate(rho, confidence)
 
 
@@ -233,7 +236,8 @@ def _refused(certificate: Certificate, refusal: Refusal) -> Certificate:
     )
 
 
-def _checked_rho(rho: float | Sequence[float] | Array | None) -> Rho:
+def checked_rho(rho: float | Sequence[float] | Array | None) -> Rho:
+    """ρ as a float, a tuple of them, or None."""
     if rho is None:
         return None
     try:
@@ -255,3 +259,6 @@ def _count_latents(pairs: Pairs, rho: Rho) -> int | None:
         raise ValueError(f"rho has {len(rho)} values, and there are {count} latents")
     require_enough_to_fit(len(pairs), count)
     return count
+
+
+_checked_rho = checked_rho

@@ -54,7 +54,9 @@ def moments(pairs: Pairs) -> tuple[Alignment, Distance]:
     return pair_alignment(*arguments), covariance_distance(*arguments)
 
 
-def unaudited_limits(pair: Pair, latents: Pair, rho: float, confidence: float = 0.95) -> Limits:
+def unaudited_limits(
+    pair: Pair, latents: Pair | None, rho: float, confidence: float = 0.95
+) -> Limits:
     """A quick bound for independent pairs from a world that is known to meet the assumptions.
 
     `rho` is the largest of the latents' correlations.

@@ -147,7 +147,15 @@ def _from_episodes(source: EpisodesLike, lag: int, latents: Latents | None) -> P
     if latents is not None:
         given.append(as_episodes("latents", latents))
         if not np.array_equal(given[0].lengths, given[1].lengths):
-            raise ValueError("latents must be episodes with the same steps as the embedding's")
+            raise ValueError(
+                f"{given[1].name} must have the same episodes and steps as {given[0].name}"
+            )
+    for episodes in given:
+        if len(episodes.shape) > 1:
+            raise ValueError(
+                f"each step of {episodes.name} must be a vector, and has shape {episodes.shape}; "
+                "give embeddings, not observations"
+            )
     rows = given[0].pair_rows(lag)
     if len(rows) < MIN_PAIRS:
         raise ValueError(

@@ -60,8 +60,8 @@ def estimate_rho(
     # A fault that keeps the embedding Gaussian shows in the step lengths, unless noise hides it.
     uneven = frame.symptoms[0]
     left_over = max(seen, (max(uneven.size.value, 0) + uneven.size.margin(risk)) / uneven.least)
-    upper = max(_upper(single, risk), _rho_behind(_upper(overall, risk), left_over))
-    return RhoEstimate(value, min(upper, 1 - 1e-9))
+    upper = max(_upper(single, risk), rho_behind(_upper(overall, risk), left_over))
+    return RhoEstimate(value, upper)
 
 
 def far_apart(evidence: Evidence) -> Refusal | None:
@@ -85,7 +85,7 @@ def _upper(correlation: Mean, risk: float) -> float:
     return 1 - max(rate * math.exp(-correlation.margin(risk) / rate), 1e-9)
 
 
-def _rho_behind(correlation: float, nonlinear: float) -> float:
+def rho_behind(correlation: float, nonlinear: float) -> float:
     """The ρ at which an embedding of this correlation has D/N = `nonlinear`."""
     # The root in (0, 1) of ρ − correlation = nonlinear·ρ(1 − ρ).
     linear = 1 - nonlinear

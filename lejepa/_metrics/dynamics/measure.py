@@ -44,7 +44,11 @@ def dynamics(
         episodes: in place of the two arrays, an (E, T, N) array or a list of (Tₑ, N) arrays.
         lag: the number of steps of an episode that a pair spans.
     """
-    pairs = as_pairs(h, h_next, episodes, lag)
+    return dynamics_of_pairs(as_pairs(h, h_next, episodes, lag))
+
+
+def dynamics_of_pairs(pairs: Pairs) -> Dynamics:
+    lag = pairs.lag if pairs.source == "episodes" else 1
     evidence = Evidence(pairs)
     own, dim = evidence.own, len(pairs.covariance)
     if not own.dim:
