@@ -22,6 +22,7 @@ from lejepa._kernels.simd import (
     inlined,
     lanes_of,
     load,
+    prefetch,
     scratch,
     store,
     total,
@@ -40,19 +41,23 @@ _EXP_TERMS = tuple((-1 / 32) ** i / math.factorial(i) for i in range(7))
 
 
 @inlined
-def _gelu(z: Any) -> Any:
+def _bell(z: Any) -> Any:
+    """exp(−z²/2), from its series at a sixteenth of the argument, squared four times."""
+    square = clamp(z * z, 0, 36)
+    less_one = fma(square, _EXP_TERMS[6], _EXP_TERMS[5])
+    for i in range(4, 0, -1):
+        less_one = fma(less_one, square, _EXP_TERMS[i])
+    less_one = less_one * square
+    for _ in range(4):
+        less_one = fma(less_one, less_one, less_one + less_one)
+    return less_one + 1
+
+
+@inlined
+def _gelu(z: Any, bell: Any) -> Any:
     """z·Φ(z) and its derivative."""
     size = copysign(z, 1)
     clipped = clamp(size, 0, 6)
-    # exp(−z²/2) − 1, from its series at a sixteenth of the argument, squared four times.
-    square = clipped * clipped
-    bell = fma(square, _EXP_TERMS[6], _EXP_TERMS[5])
-    for i in range(4, 0, -1):
-        bell = fma(bell, square, _EXP_TERMS[i])
-    bell = bell * square
-    for _ in range(4):
-        bell = fma(bell, bell, bell + bell)
-    bell = bell + 1
     t = 1 / fma(clipped, _ERF_SCALE / math.sqrt(2), 1)
     ratio = fma(t, _ERF_TERMS[4] / 2, _ERF_TERMS[3] / 2)
     for i in range(2, -1, -1):
@@ -97,13 +102,20 @@ def _forward(panels: Any, parameters: Any, sizes: Any, samples: int) -> None:
         values, slopes = panels[layer, 0], panels[layer, 1]
         _multiply(values, parameters[at:], height, depth, panels[layer - 1, 0], samples)
         at += height * depth
+        is_hidden = layer < len(sizes) - 1
         for row in range(height):
-            for i in range(row * _PITCH, row * _PITCH + samples, lanes):
+            span = range(row * _PITCH, row * _PITCH + samples, lanes)
+            # Two short loops, since the processor cannot overlap the iterations of a long one.
+            for i in span:
+                prefetch(slopes, i + 2 * _PITCH)
                 z = load(values, i, lanes) + parameters[at + row]
-                if layer < len(sizes) - 1:
-                    z, slope = _gelu(z)
-                    store(slopes, i, lanes, slope)
                 store(values, i, lanes, z)
+                store(slopes, i, lanes, _bell(z))
+            for i in span if is_hidden else range(0):
+                prefetch(slopes, i + panels.shape[2])
+                value, slope = _gelu(load(values, i, lanes), load(slopes, i, lanes))
+                store(values, i, lanes, value)
+                store(slopes, i, lanes, slope)
         at += height
 
 
