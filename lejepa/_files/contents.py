@@ -1,5 +1,6 @@
 """Which arrays of a file are embeddings, and which are saved beside them."""
 
+import math
 import re
 from fnmatch import fnmatchcase
 
@@ -98,7 +99,7 @@ def _is_beside(key: str, stored: Stored) -> bool:
     """Whether an array is metadata, ids, labels or a mask."""
     if stored.content == "pickled" and len(stored.shape) > 1:
         return False
-    if stored.content not in ("floats", "integers") or stored.shape in ((), (1,)):
+    if stored.content not in ("floats", "integers") or math.prod(stored.shape) <= 1:
         return True
     if stored.content == "floats" and len(stored.shape) > 1:
         return bool(named.MASK.fullmatch(key) or re.fullmatch(r"(.*[\W_])?labels?", key, re.I))
@@ -122,7 +123,7 @@ def _joined(source: Source, arrays: Container) -> tuple[Stored, list[Ids]]:
     whole = (sum(shape[0] for shape in shapes), *shapes[0][1:])
 
     def load() -> Array:
-        require_memory(f"joining {source.file}{source.key}", 8 * int(np.prod(whole)))
+        require_memory(f"joining {source.file}{source.key}", 8 * math.prod(whole))
         loaded = (as_tensor(key, arrays[key].load(), integers=True) for key in keys)
         return torch.cat([part[None] if are_rows else part for part in loaded])
 

@@ -14,6 +14,7 @@ from lejepa._files.cells import MEANT_AS_NUMBER, NUMBER, VECTOR, WHOLE
 from lejepa._files.names import INDEX, LABEL
 
 _MARKED = re.compile(r"[-+−]?[\d.,'\s]*[.,]\d+([eE].*)?")
+_MISSING = ("?", "-", "--", ".")
 
 
 class Row(NamedTuple):
@@ -66,7 +67,9 @@ def find_layout(head: list[Row], separator: str) -> Layout:
         elif len(row.cells) >= width or (has_row_names and row.fields == width - 1):
             names[i] = padded(row, width)
     if not names:
-        start = min(data, default=0)
+        # With no header below it, a full row with a name alone may be a sample without values.
+        named = [i for i, row in enumerate(head) if row.fields >= width > 1 and not numeric[0]]
+        start = min(data + named, default=0)
         lacks_a_name = has_row_names and head[start].fields == width - 1
         first = padded(head[start], width) if lacks_a_name else head[start]
         return Layout(None, start, width, _are_names(first.cells, head[start + 1 :], numeric))
@@ -127,13 +130,14 @@ def _is_data(cells: list[str], numeric: list[bool]) -> bool:
     if len(cells) > len(numeric) and sum(map(_is_numeric, cells)) >= sum(numeric):
         return True
     cells = _numeric_cells(cells, numeric)
-    numbers = [cell for cell in cells if _is_numeric(cell)]
+    numbers = [cell for cell in cells if _is_numeric(cell) or cell in _MISSING]
     return bool(numbers) and (2 * len(numbers) >= len(cells) or not all(map(str.isdigit, numbers)))
 
 
 def _whole_above_decimals(rows: list[Row], numeric: list[bool]) -> bool:
     first, *rest = [_numeric_cells(row.cells, numeric) for row in rows] or [[]]
-    decimals = (NUMBER.fullmatch(c) and not WHOLE.fullmatch(c) for cells in rest for c in cells)
+    cells = (cell for row in rest for cell in row if not WHOLE.fullmatch(cell))
+    decimals = (NUMBER.fullmatch(cell) or VECTOR.match(cell) for cell in cells)
     return all(map(WHOLE.fullmatch, first)) and any(decimals)
 
 
@@ -144,8 +148,10 @@ def _are_names(first: list[str], below: list[Row], numeric: list[bool]) -> bool 
     if not any(numeric):
         return False if recurs else is_named or not below or None
     given = _numeric_cells(first, numeric)
-    names = _as_floats([cell for cell in given if NUMBER.fullmatch(cell)])
+    names = as_floats([cell for cell in given if NUMBER.fullmatch(cell)])
     if len(first) != len(numeric) or not len(names) or len(set(names)) < len(names):
+        return False
+    if sum(map(_is_numeric, given)) > len(names):  # Vectors and NA are values, and never names.
         return False
     above_decimals = _whole_above_decimals([Row(0, first, 0), *below], numeric)
     # pandas leaves the name of its index empty, and numbers the columns that have no names.
@@ -156,7 +162,7 @@ def _are_names(first: list[str], below: list[Row], numeric: list[bool]) -> bool 
     if is_named or not first[0] or (above_decimals and len(names) > 1):
         return None
     # Names such as wavelengths are evenly spaced, or sorted, or far from the values below them.
-    rows = [_as_floats(_numeric_cells(row.cells, numeric)) for row in below]
+    rows = [as_floats(_numeric_cells(row.cells, numeric)) for row in below]
     values = np.array([row for row in rows if len(row) == len(names)])
     if len(values) < 3:
         return False
@@ -165,7 +171,7 @@ def _are_names(first: list[str], below: list[Row], numeric: list[bool]) -> bool 
     return None if regular or (len(names) > 1 and far.mean() > 0.5) else False
 
 
-def _as_floats(cells: list[str]) -> np.ndarray:
+def as_floats(cells: list[str]) -> np.ndarray:
     plain = str.maketrans(",−", ".-")
     return np.array([cell.translate(plain) for cell in cells if NUMBER.fullmatch(cell)], float)
 

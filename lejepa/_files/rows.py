@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from lejepa._files.cells import Cells
+from lejepa._files.cells import NUMBER, Cells
 from lejepa._files.formats import Source, TableOptions
-from lejepa._files.layout import Row, decimal_mark, find_layout, padded
+from lejepa._files.layout import Row, as_floats, decimal_mark, find_layout, padded
 from lejepa._files.names import listed
 from lejepa._files.table import Origin, Table, typed_table
 
@@ -72,7 +72,22 @@ def table_from_rows(
         path, (row for row in rows() if row.line >= first.line), layout.width, len(names)
     )
     origin = Origin(source, np.asarray(lines), True, decimal, bool(options.decimal))
-    return typed_table(origin, names, cells, notes)
+    table = typed_table(origin, names, cells, notes)
+    if are_names:
+        _refuse_repeated_header(table)
+    return table
+
+
+def _refuse_repeated_header(table: Table) -> None:
+    """Files that were joined end to end repeat their header, which passes for a row of numbers."""
+    numbered = [c for c in table.columns if c.values is not None and NUMBER.fullmatch(c.name)]
+    if len(numbered) < 2 or (len(numbered) < 8 and all(c.kind == "whole" for c in numbered)):
+        return
+    rows = np.arange(len(table))
+    for column, name in zip(numbered, as_floats([c.name for c in numbered]), strict=True):
+        rows = rows[np.asarray(column.values)[rows] == name]
+    if len(rows):
+        raise ValueError(f"{table.origin.place(rows[0])} repeats the header; delete it")
 
 
 def _head(rows: Iterator[Row]) -> list[Row]:

@@ -65,8 +65,10 @@ def _content(path: Path, encoding: str | None) -> bytes:
     require_memory(f"reading {path}", 4 * min(path.stat().st_size, MAX_BYTES))
     with reading(path):
         if suffix == ".zip":
-            (member,) = (m for m in zipfile.Path(path).iterdir() if m.is_file())
-            file = member.open("rb")
+            members = [member for member in zipfile.Path(path).iterdir() if member.is_file()]
+            if len(members) != 1:
+                raise ValueError(f"it holds {len(members)} files, where one table is expected")
+            file: Any = members[0].open("rb")
         elif suffix in (".gz", ".bz2", ".zst"):
             file = pa.input_stream(path, {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}[suffix])
         else:

@@ -55,7 +55,9 @@ def safetensors(source: Source) -> Container:
 
 def checkpoint(source: Source) -> Container:
     path = source.path
-    allowed = torch.serialization.safe_globals([(kind, name) for name, kind in _STAND_INS.items()])
+    allowed = torch.serialization.safe_globals(
+        [bytes, *((kind, name) for name, kind in _STAND_INS.items())]
+    )
     with reading(path), allowed:
         try:
             saved = torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
@@ -99,11 +101,12 @@ def _restored(value: Any) -> Any:
 
 
 def _gathered(items: list[Any] | tuple[Any, ...]) -> Any:
-    """One array for a list with an entry for each sample, and a dict for a list of such dicts."""
+    """One array for a list with an entry for each sample, and a dict for a list of such records."""
     if len(items) < 3:
         return items
-    if all(isinstance(item, dict) and item.keys() == items[0].keys() for item in items):
-        fields = {key: _gathered([_restored(item[key]) for item in items]) for key in items[0]}
+    records = [dict(enumerate(item)) if isinstance(item, tuple) else item for item in items]
+    if all(isinstance(record, dict) and record.keys() == records[0].keys() for record in records):
+        fields = {key: _gathered([_restored(r[key]) for r in records]) for key in records[0]}
         is_flat = not any(isinstance(f, list) and isinstance(f[0], Tensor) for f in fields.values())
         return fields if is_flat else items
     forms = {_form(item) for item in items}

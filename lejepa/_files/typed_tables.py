@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from lejepa._files.formats import Source, reading
+from lejepa._files.formats import Source, TableOptions, reading
 from lejepa._files.table import Origin, Table, typed_table
 from lejepa._inputs import require_memory
 
@@ -35,9 +35,15 @@ def arrow(source: Source, *_: object) -> Table:
     return _table(source, stored)
 
 
-def json_lines(source: Source, *_: object) -> Table:
+def json_lines(source: Source, options: TableOptions, expected: int | None) -> Table:
     import pyarrow.json
 
+    with reading(source.path), pa.input_stream(source.path) as file:
+        has_bare_vectors = file.read(1) == b"["
+    if has_bare_vectors:
+        from lejepa._files.text_tables import text
+
+        return text(source, TableOptions(separator="\t", header=False), expected)
     require_memory(f"reading {source.path}", source.path.stat().st_size)
     with reading(source.path):
         # A block must hold the longest line.

@@ -13,7 +13,7 @@ from lejepa._files.names import INDEX, LABEL
 from lejepa._files.table import Origin, Table, typed_table
 
 _DECIMAL = re.compile(rb"-?\d+\.\d+([eE][-+]?\d+)?")
-_LINE = re.compile(rb"[^\t]+?(( -?\d+(\.\d+)?([eE][-+]?\d+)?){2,}) ?\n?")
+_LINE = re.compile(rb"[^ \t]+ [-+\d.eE]+ [-+\d.eE][-+\d.eE ]*\n?")
 _COUNTS = re.compile(rb"(\d+) (\d+) ?\n")
 
 
@@ -26,7 +26,7 @@ def word_vectors(source: Source, data: bytes) -> Table | None:
     if counts := _COUNTS.match(data):
         lines.readline()
     head = list(islice(lines, 20))
-    if not head or not all(line.count(b" ") > 1 and _LINE.fullmatch(line) for line in head):
+    if 2 * sum(bool(_LINE.fullmatch(line)) for line in head) <= len(head):
         return None
     width = statistics.mode(line.rstrip().count(b" ") for line in head)
     has_counts = counts and int(counts[2]) == width
@@ -55,6 +55,9 @@ def _start_with_words(head: list[bytes]) -> bool:
     """Whether most lines start with an unquoted word, and the first is no header like `id 0 1`."""
     tokens = [line.decode().partition(" ")[0] for line in head]
     words = [token for token in tokens if not re.search(r'^$|^[-+\d.eE]+$|[",;|]', token)]
-    is_named = INDEX.fullmatch(tokens[0]) or LABEL.fullmatch(tokens[0].strip('"'))
-    has_decimals = b"." in head[0].partition(b" ")[2]
-    return 2 * len(words) > len(tokens) and has_decimals and not is_named
+    first = tokens[0].strip('"')
+    is_named = INDEX.fullmatch(first) or LABEL.fullmatch(first) or first in ("word", "name")
+    has_decimals = _DECIMAL.fullmatch(head[0].rstrip().rpartition(b" ")[2]) or (
+        _LINE.fullmatch(head[0]) and b"." in head[0].partition(b" ")[2]
+    )
+    return 2 * len(words) > len(tokens) and bool(has_decimals) and not is_named

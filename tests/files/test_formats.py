@@ -123,6 +123,11 @@ def test_arrow_columns_of_any_type_keep_their_precision_and_shape():
     assert read_labels("h.parquet:kind", 30).tolist() == LABELS
 
 
+def test_json_lines_may_be_bare_vectors():
+    Path("h.jsonl").write_text("\n".join(map(str, X.tolist())))
+    assert read_array("h.jsonl").tolist() == X.tolist()
+
+
 def test_a_workbook_of_several_sheets_needs_a_sheet():
     with pd.ExcelWriter("h.xlsx") as book:
         WIDE.to_excel(book, sheet_name="before")
@@ -190,6 +195,7 @@ CHECKPOINTS = {
     "NumPy": {"h": np.asfortranarray(X), "ids": np.array(IDS), "loss": np.float32(1)},
     "objects as ids": {"h": T, "ids": np.array(IDS, object)},
     "records": [{"id": name, "h": row, "label": 1} for name, row in zip(IDS, T, strict=True)],
+    "pairs": list(zip(IDS, T, strict=True)),
     "tuple": (T, torch.arange(30) % 3),
     "metadata": {"h": T, "ids": IDS, "loss": T[0, 0], "lengths": T[:, 0]} | METADATA,
     "inputs": {"h": T, "input_ids": T.long(), "attention_mask": T > 0, "labels": T},
