@@ -37,7 +37,9 @@ def to_numpy(cells: Cells) -> npt.NDArray[Any]:
     """Numbers, with NaN for nulls. Arrow's own way imports pandas, which is slow."""
     if cells.null_count:
         return np.asarray(cells)
-    return np.from_dlpack(cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells)
+    if isinstance(cells, pa.ChunkedArray):
+        cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+    return np.from_dlpack(cells)
 
 
 def lengths(cells: Cells) -> npt.NDArray[Any]:
