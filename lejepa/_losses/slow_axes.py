@@ -8,15 +8,18 @@ from torch import Tensor
 
 from lejepa._inputs import Array, as_tensor, require_finite
 from lejepa._kernels.devices import on_float64_device
+from lejepa._linalg import scatter
 from lejepa._losses.transition import SAFE_MARGIN, Step, fit_step, whitening_map
 
 # The contrast gives each latent an error of the typical variance, and shrinks that of the rest.
-# An error between these two shares of it leaves the count open.
-_SHRUNK, _RELIED_ON = 0.25, 0.55
+# An error between these two shares of it shows neither.
+_SHRUNK, _RELIED_ON = 0.15, 0.6
 # A direction that is less predictable than this, beyond chance, carries no latent.
 _LEAST_R2 = 0.01
-# In nats: a contrast with no rivals left, and a difference between contrasts that is only noise.
-_SATURATED, _NEGLIGIBLE = 0.05, 0.005
+# Below this many nats, the contrast has no rivals left and shows nothing.
+_SATURATED = 0.05
+# A latent lowers the contrast by this many nats, or by this share of it if that is less.
+_LEAST_GAIN, _LEAST_SHARE = 0.02, 0.05
 _CONTRASTED_PAIRS = 8192
 # Directions with less than this share of the largest variance have collapsed, and stay small.
 _COLLAPSED = 1e-6
@@ -68,34 +71,39 @@ def _separate(
     """Bases of the latents and of the other directions, and whether that split is settled."""
     count, width = h.shape[1:]
     explained = step.covariance - step.error
+    predicted = scatter(step.pair[0], h.new_zeros(width, dtype=torch.float64)) / count
     inputs = width + (0 if actions is None else actions.shape[1])
     least_r2 = _LEAST_R2 + (math.sqrt(width) + math.sqrt(inputs) + 2) ** 2 / count
 
     def predictable_first(basis: Tensor) -> tuple[Tensor, Tensor]:
         basis = _canonical(basis, explained, covariance)
-        return basis, (basis * (explained @ basis)).sum(0) > least_r2
+        return basis, (basis * (predicted @ basis)).sum(0) > least_r2
 
-    def contrast(basis: Tensor) -> Tensor:
+    def contrast(basis: Tensor) -> float:
         few = None if actions is None else actions[:_CONTRASTED_PAIRS]
-        return fit_step(h[:, :_CONTRASTED_PAIRS].double() @ basis, few).contrast()
+        return float(fit_step(h[:, :_CONTRASTED_PAIRS].double() @ basis, few).contrast())
 
     variances, directions = torch.linalg.eigh(step.error / step.typical_error)
     canonical, is_predictable = predictable_first(directions)
-    is_safe = is_predictable & (step.margins(step.unpredictable_shares()) > SAFE_MARGIN)
-    safe, unsafe = canonical[:, is_safe], canonical[:, ~is_safe]
-    if is_safe.all() or not is_predictable.any():
-        return safe, unsafe, True
-    if (whole := contrast(directions)) < _SATURATED:
-        return safe, unsafe, False
-    if is_safe.any():
-        alone = contrast(safe @ whitening_map(safe.T @ step.error @ safe))
-        if alone < whole + _NEGLIGIBLE:
-            return safe, unsafe, True
+    is_kept = is_predictable & (step.margins(step.unpredictable_shares()) > SAFE_MARGIN)
+    if is_kept.all() or not is_predictable.any():
+        return canonical[:, is_kept], canonical[:, ~is_kept], True
+    if contrast(directions) < _SATURATED:
+        return canonical[:, is_kept], canonical[:, ~is_kept], False
     is_used = variances > _SHRUNK
-    if (variances[is_used] < _RELIED_ON).any():
-        return safe, unsafe, False
-    used, is_latent = predictable_first(directions[:, is_used])
-    return used[:, is_latent], torch.cat((used[:, ~is_latent], directions[:, ~is_used]), 1), True
+    if (variances[is_used] > _RELIED_ON).all():
+        used, is_latent = predictable_first(directions[:, is_used])
+        rest = torch.cat((used[:, ~is_latent], directions[:, ~is_used]), 1)
+        return used[:, is_latent], rest, True
+    # As in Theorem 6, go from slow to fast, and keep what tells more than the earlier outputs do.
+    scaled = canonical / (canonical * (step.error @ canonical)).sum(0).sqrt()
+    least, is_kept = math.inf, torch.zeros_like(is_kept)
+    for k in range(int(is_predictable.sum())):
+        is_kept[k] = True
+        value = contrast(scaled[:, is_kept])
+        is_kept[k] = value < least - min(_LEAST_GAIN, _LEAST_SHARE * least)
+        least = value if is_kept[k] else least
+    return canonical[:, is_kept], canonical[:, ~is_kept], True
 
 
 def _canonical(basis: Tensor, explained: Tensor, covariance: Tensor) -> Tensor:

@@ -13,7 +13,8 @@ from torch.nn.functional import pad
 
 from lejepa._arguments import require_share, whole_number
 from lejepa._inputs import at_least_float32, require_float
-from lejepa._kernels.plain import sums_dtype, without_autocast
+from lejepa._kernels.devices import on_float64_device
+from lejepa._kernels.plain import without_autocast
 from lejepa._losses.blockwise import Loss
 
 CANDIDATES = 256
@@ -74,7 +75,7 @@ class TransitionLoss(nn.Module):
                 weights = adaptive_weights(step.margins(shares), is_linear=predicted is None)
                 loss = loss + _CAUTIOUS_WEIGHT * slowness.detach().sum()
                 loss = loss + (weights * (slowness - slowness.detach())).sum()
-        return loss.to(torch.promote_types(h.dtype, torch.float32))
+        return loss.to(torch.promote_types(h.dtype, torch.float32)).to(h.device)
 
     def extra_repr(self) -> str:
         return f"weight={self.weight}, candidates={self.candidates}"
@@ -148,7 +149,7 @@ def fit_step(h: Tensor, actions: Tensor | None = None, predicted: Tensor | None 
     _check(h, actions, predicted)
     dtype, width = at_least_float32(h).dtype, h.shape[2]
     columns = [h[1], h[0]] + ([] if actions is None or predicted is not None else [actions])
-    table = torch.cat([column.to(sums_dtype(h.device)) for column in columns], 1)
+    table = torch.cat([on_float64_device(column).double() for column in columns], 1)
     table = table - (mean := table.mean(0))
     moments = _second_moments(table, dtype)
     after, before, inputs = slice(width), slice(width, 2 * width), slice(width, None)
@@ -162,7 +163,7 @@ def fit_step(h: Tensor, actions: Tensor | None = None, predicted: Tensor | None 
         slope, error = regress(inputs)
         prediction = table[:, inputs] @ slope
     else:
-        prediction = predicted - mean[after]
+        prediction = on_float64_device(predicted) - mean[after]
         error = _second_moments(table[:, after] - prediction, dtype)
     with torch.no_grad():
         passive = error if actions is None and predicted is None else regress(before)[1]
