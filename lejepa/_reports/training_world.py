@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 from matplotlib.figure import Figure
+from torch.nn.functional import pad
 
 from lejepa._linalg import procrustes_alignment
 from lejepa._reports.colours import latent_colours
@@ -18,18 +19,21 @@ def latents_figure(run: Run, world: World) -> Figure:
     """Latents, observations and embedding, with each point coloured by its latent."""
     z = held_out_latents(world, run.seed, _POINTS)[0]
     h = embed_latents(run.encoder, world, z)[:, : world.dim]
+    # The panels show two coordinates, so a missing latent or output is drawn as 0.
+    width = max(world.dim, 2)
+    x = world.observe(z) if world.observation_shape == (width,) == (world.dim,) else None
+    z, h = (pad(points, (0, width - points.shape[1])) for points in (z, h))
     rotation, _ = procrustes_alignment(h.T @ z)
     # A coupling layer mixes one half with the other, so show a coordinate of each.
-    shown = [0, world.dim // 2]
+    shown = [0, width // 2]
     colours = latent_colours(*z[:, shown].T.numpy())
-    panels = {
+    views = {
         "Latents z": z,
-        "Observations g(z)": world.observe(z),
+        "Observations g(z)": x,
         "Embedding h": h,
         "h, turned onto z": h @ rotation,
     }
-    if world.observation_shape != (world.dim,):
-        del panels["Observations g(z)"]
+    panels = {name: points for name, points in views.items() if points is not None}
     figure = Figure(figsize=(11, 3.1), layout="constrained")
     for axes, (name, points) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
         plane = points[:, shown].numpy()

@@ -1,5 +1,6 @@
 """Scoring an encoder on data that training never saw. Only this module handles true latents."""
 
+import math
 from typing import Any
 
 import torch
@@ -7,15 +8,20 @@ from torch import Tensor
 
 from lejepa._inputs import Progress
 from lejepa._linalg import row_blocks
-from lejepa._metrics.certificate import certify
+from lejepa._metrics.certificate import Examination, certify
 from lejepa._metrics.hermite import MAX_SPECTRUM_DIM, hermite_spectrum
+from lejepa._metrics.limits import unaudited_limits
+from lejepa._metrics.pairs import as_pairs
 from lejepa._metrics.recovery import recovery
 from lejepa._training.sources import Stream, stream_rng
+from lejepa._training.sources.world import affordable_pairs
 from lejepa.encoders import Embedder
 from lejepa.worlds import World
 
-# Above this dimension, scoring at every record would take longer than the training.
-MAX_MONITORED_DIM = 32
+
+def is_quick_to_score(world: World) -> bool:
+    """Otherwise, scoring at every record would take longer than the training."""
+    return world.dim <= 32 and math.prod(world.observation_shape) <= 1024
 
 
 @torch.no_grad()
@@ -33,7 +39,10 @@ def embed_rows(encoder: Embedder, x: Tensor, progress: Progress | None = None) -
 
 def embed_latents(encoder: Embedder, world: World, z: Tensor) -> Tensor:
     """h = encoder ∘ g, on latents of shape (..., dim)."""
-    return embed_rows(encoder, world.observe(z.flatten(0, -2))).unflatten(0, z.shape[:-1])
+    # Observations may be far larger than latents, so only some exist at a time.
+    blocks = z.flatten(0, -2).split(max(2**24 // math.prod(world.observation_shape), 1))
+    h = torch.cat([embed_rows(encoder, world.observe(block)) for block in blocks])
+    return h.unflatten(0, z.shape[:-1])
 
 
 def held_out_latents(world: World, seed: int, count: int) -> Tensor:
@@ -41,16 +50,19 @@ def held_out_latents(world: World, seed: int, count: int) -> Tensor:
 
 
 def score_on_world(encoder: Embedder, world: World, seed: int) -> dict[str, Any]:
-    """The fields of a `Run` that a world gives. The theorems need Gaussian latents."""
-    z = held_out_latents(world, seed, min(max(2**23 // world.dim, 10 * world.dim), 100_000))
-    h = embed_latents(encoder, world, z)
+    """The fields of a `Run` that a world gives. Spare outputs are left out."""
+    count = affordable_pairs(world, min(2**23 // world.dim, 100_000))
+    z = held_out_latents(world, seed, max(count, min(10 * world.dim, 100_000)))
+    h = embed_latents(encoder, world, z)[..., : world.dim]
     scores: dict[str, Any] = {"recovery": recovery(z[0], h[0])}
-    if world.is_ornstein_uhlenbeck and (rho := world.common_rho):
-        scores["certificate"] = certify(h[0], h[1], rho)
-        scores["certificate_with_latents"] = certify(h[0], h[1], rho, latents=(z[0], z[1]))
-        if world.dim <= MAX_SPECTRUM_DIM:
+    if _is_certifiable(world, h):
+        # The number of latents is known here, so the certificate is about all of them.
+        examination = Examination(as_pairs(h[0], h[1], None), world.dim)
+        scores["certificate"] = examination.certificate(world.rho)
+        scores["certificate_with_latents"] = certify(h[0], h[1], world.rho, latents=(z[0], z[1]))
+        if world.dim <= MAX_SPECTRUM_DIM and is_quick_to_score(world):
             scores["spectrum"] = hermite_spectrum(
-                lambda z: embed_latents(encoder, world, z), world.dim
+                lambda z: embed_latents(encoder, world, z)[..., : world.dim], world.dim
             ).tolist()
     return scores
 
@@ -61,7 +73,12 @@ def monitor_world(world: World, seed: int, encoder: Embedder) -> dict[str, float
     h = embed_latents(encoder, world, z)
     score = recovery(z[0], h[0])
     figures = {"r2_hz": score.r2_hz, "centred_error": score.centred_error}
-    if world.is_ornstein_uhlenbeck and (rho := world.common_rho):
-        certificate = certify(h[0], h[1], rho, latents=(z[0], z[1]))
-        figures |= {name: getattr(certificate, name) for name in ("bound", "sharp_bound", "upper")}
+    # With several time scales, h is whitened only after training, and no bound is near till then.
+    if _is_certifiable(world, h) and world.common_rho:
+        limits = unaudited_limits((h[0], h[1]), (z[0], z[1]), world.common_rho)
+        figures |= {name: getattr(limits, name) for name in ("bound", "sharp_bound", "upper")}
     return figures
+
+
+def _is_certifiable(world: World, h: Tensor) -> bool:
+    return world.is_ornstein_uhlenbeck and h.shape[-1] == world.dim

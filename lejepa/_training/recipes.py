@@ -15,20 +15,46 @@ RECIPES = ("default", "paper")
 _SAMPLES_PER_DIM = 4
 # More passes over a user's pairs than this only overfit them.
 _MAX_EPOCHS = 150
+# In a smaller batch, too few steps have a rival for the transition objective to tell them from.
+_FEWEST_CANDIDATES = 64
+# A wider embedding is a general representation, for which users want SIGReg's isotropic Gaussian.
+_MAX_TRANSITION_DIM = 32
+# Whoever gives one of these has chosen an objective.
+_ALIGNMENT_SETTINGS = frozenset(
+    ("objective", "lamb", "n_slices", "pool_views", "whitened_alignment", "siblings")
+)
 
 
-def world_recipe(name: str, world: World, settings: dict[str, Any]) -> Recipe:
+def world_recipe(
+    name: str, world: World, settings: dict[str, Any], outputs: int | None = None
+) -> Recipe:
     """The named recipe for a world, with `settings` in place of its own."""
-    matched = world.mixing == "coupling"
+    outputs = outputs or world.dim
+    matched = world.mixing == "coupling" and outputs == world.dim
     asked = _ask(name, {"architecture": "matched" if matched else "mlp"} | settings)
     if name == "paper":
-        recipe = _paper(asked, world)
-    elif asked.architecture == "matched":
+        return replace(_paper(asked, world), **settings)
+    inputs = outputs + world.action_dim
+    usual = 2048 if world.action_dim else 1024
+    batch_size = settings.get("batch_size", max(usual, _SAMPLES_PER_DIM * inputs))
+    # With one ρ and plain steps, alignment is provably right, and it costs less.
+    is_plain = world.common_rho and not world.turn and inputs == world.dim
+    if not is_plain and _suits_transition(settings, inputs, batch_size):
+        asked = replace(asked, objective="transition")
+    if asked.architecture == "matched":
         recipe = _default_matched(asked, world)
+    elif asked.objective == "transition":
+        recipe = _default_transition(_default_mlp(asked, outputs, batch_size), world, outputs)
     else:
-        batch_size = settings.get("batch_size", max(2048, _SAMPLES_PER_DIM * world.dim))
-        recipe = _default_mlp(asked, world.dim, batch_size)
+        batch_size = settings.get("batch_size", max(2048, _SAMPLES_PER_DIM * outputs))
+        recipe = _default_mlp(asked, outputs, batch_size)
     return replace(recipe, **settings)
+
+
+def _suits_transition(settings: dict[str, Any], inputs: int, batch_size: int) -> bool:
+    """Whether the transition objective may be the default, for `inputs` outputs and actions."""
+    is_free = _ALIGNMENT_SETTINGS.isdisjoint(settings)
+    return is_free and batch_size >= max(_FEWEST_CANDIDATES, _SAMPLES_PER_DIM * inputs)
 
 
 def pairs_recipe(
@@ -41,6 +67,9 @@ def pairs_recipe(
     if name == "paper":
         recipe = _paper(asked, None)
     else:
+        candidates = min(batch_size, validation)
+        if dim <= _MAX_TRANSITION_DIM and _suits_transition(settings, dim, candidates):
+            asked = replace(asked, objective="transition")
         # The validation loss whitens too, though it can bear more noise than a gradient.
         recipe = _default_mlp(asked, dim, batch_size, may_whiten=validation > 2 * dim)
         recipe = replace(
@@ -111,11 +140,21 @@ def _default_mlp(asked: Recipe, dim: int, batch_size: int, may_whiten: bool = Tr
     )
 
 
+def _default_transition(recipe: Recipe, world: World, outputs: int) -> Recipe:
+    if outputs > 2:
+        return replace(recipe, width=max(recipe.width, 64))
+    # Most of a planar world's error lies in rare states, which take longer to learn.
+    recipe = replace(recipe, steps=4000)
+    # Actions leave a step so little noise that a high rate drowns those states.
+    return replace(recipe, width=48, depth=5, lr=7e-3) if world.action_dim else recipe
+
+
 def _default_matched(asked: Recipe, world: World) -> Recipe:
     # A coupling stack keeps volume, so plain alignment cannot shrink it. Whitening adds minima.
     recipe = replace(
         _paper(asked, world),
         n_slices=16,
+        whiten_output=asked.objective == "transition",
         siblings=False,
         lr=min(0.6 / math.sqrt(world.dim), 1.2 / world.dim**0.75),
         weight_decay=0.0,

@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 
 from lejepa._inputs import at_least_float32
+from lejepa._kernels.devices import on_float64_device
 from lejepa._linalg import column_mean, covariance, covariances, regression
 from lejepa._losses.slow_axes import slow_axes
 from lejepa._training.model import Model
 from lejepa._training.sources import Batch
-from lejepa.encoders import Embedder
+from lejepa.encoders import Embedder, on_device
 from lejepa.predictors import LinearStep, Predictor
 
 # About this many numbers are read to fit a map, which bounds the memory.
@@ -24,7 +25,7 @@ def standardize_input(encoder: Embedder, batches: Iterable[Batch]) -> None:
     """Give each feature of a vector unit variance. An image's pixels share one mean and scale."""
     x = _sample(batch.observations for batch in batches).flatten(0, 1)
     mean, scale = _moments(x.reshape(-1, x.shape[1] if x.ndim == 2 else 1))
-    encoder.input_mean, encoder.input_scale = mean.to(encoder.device), scale.to(encoder.device)
+    encoder.input_mean, encoder.input_scale = (on_device(m, encoder.device) for m in (mean, scale))
 
 
 def standardize_actions(predictor: Predictor, batches: Iterable[Batch]) -> None:
@@ -36,8 +37,9 @@ def standardize_actions(predictor: Predictor, batches: Iterable[Batch]) -> None:
 
 
 def _moments(x: Tensor) -> tuple[Tensor, Tensor]:
-    # float64 values may carry an offset that float32 could not subtract.
-    x = at_least_float32(x)
+    # Values in float64 or in wide integers may carry an offset that float32 could not subtract.
+    x = on_float64_device(x)
+    x = x.double() if not x.is_floating_point() and x.itemsize >= 4 else at_least_float32(x)
     mean = column_mean(x).to(x.dtype)
     deviation = (x - mean).std(0)
     return mean, torch.where(deviation > 0, deviation, 1)
@@ -61,15 +63,17 @@ def embedded(model: Model, batches: Iterable[Batch], pairs: int) -> tuple[Tensor
 @torch.no_grad()
 def fit_linear_step(step: LinearStep, h: Tensor, actions: Tensor) -> None:
     """Give a linear predictor the least-squares weights."""
+    h, actions = on_float64_device(h), on_float64_device(actions)
     moments = covariances(h[1] - h[0], torch.cat((h[0], actions), 1))
     slope = regression(moments)
-    step.weight.copy_(slope.T)
-    step.bias.copy_(moments.mean_x - moments.mean_y @ slope)
+    step.weight.copy_(slope.T.to(step.weight.dtype))
+    step.bias.copy_((moments.mean_x - moments.mean_y @ slope).to(step.bias.dtype))
 
 
 @torch.no_grad()
 def whiten_output(model: Model, h: Tensor) -> None:
     """Make E h = 0 and Cov h = I, by the symmetric map, which turns the embedding least."""
+    h = on_float64_device(h)
     values, vectors = torch.linalg.eigh(covariance(h))
     if values[-1] > 0:
         scales = values.clamp(min=_COLLAPSED * values[-1]).rsqrt()
@@ -79,17 +83,21 @@ def whiten_output(model: Model, h: Tensor) -> None:
 def order_output(model: Model, h: Tensor, actions: Tensor) -> int | None:
     """Whiten the embedding with its latents first, the slowest leading, and count those latents."""
     axes = slow_axes(h, actions if actions.shape[1] else None)
-    _map_output(model, axes.mean.to(h.device), axes.matrix.to(h.device), h.dtype)
+    _map_output(model, axes.mean, axes.matrix, h.dtype)
     return axes.found
 
 
 def _map_output(model: Model, mean: Tensor, matrix: Tensor, dtype: torch.dtype) -> None:
     """Make the encoder return (h − mean) @ matrix, and the predictor work on that."""
     encoder, predictor = model.encoder, model.predictor
-    encoder.output_mean, encoder.output_map = mean.to(dtype), matrix.to(dtype)
+
+    def placed(x: Tensor, dtype: torch.dtype) -> Tensor:
+        return x.to(dtype).to(encoder.device).contiguous()
+
+    encoder.output_mean, encoder.output_map = placed(mean, dtype), placed(matrix, dtype)
     dtype = next(predictor.parameters(), encoder.output_map).dtype
-    predictor.origin, predictor.from_network = mean.to(dtype), matrix.to(dtype)
-    predictor.to_network = torch.linalg.inv(matrix).to(dtype).contiguous()
+    predictor.origin, predictor.from_network = placed(mean, dtype), placed(matrix, dtype)
+    predictor.to_network = placed(torch.linalg.inv(matrix), dtype)
 
 
 def _sample(batches: Iterable[Tensor], samples: float = math.inf) -> Tensor:

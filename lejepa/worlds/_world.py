@@ -155,7 +155,7 @@ class World:
         """The size of an action, which is 0 unless the world is steered."""
         return self.dim if self.transition == "steered" else 0
 
-    @property
+    @cached_property
     def observation_shape(self) -> tuple[int, ...]:
         return tuple(self.observe(torch.zeros(2, self.dim)).shape[1:])
 

@@ -1,9 +1,11 @@
+import itertools
 import math
 
 import pytest
 import torch
 
 import lejepa
+from lejepa._metrics.recovery import Recovery
 from lejepa._training import evaluation
 from lejepa._training.job import WorldJob
 from lejepa._training.recipes import Recipe, world_recipe
@@ -48,14 +50,66 @@ def test_a_seed_fixes_the_run_and_the_global_generator_is_left_alone():
     assert not torch.equal(weights(first), weights(other))
 
 
-def test_the_latents_steer_nothing(monkeypatch):
-    options = QUICK | {"restarts": 2}
-    honest = lejepa.train("banana", **options)
-    true_latents = evaluation.held_out_latents
-    monkeypatch.setattr(evaluation, "held_out_latents", lambda *args: 2 * true_latents(*args))
-    misled = lejepa.train("banana", **options)
-    assert misled.history["r2_hz"] != honest.history["r2_hz"]
-    assert torch.equal(weights(misled), weights(honest))
+@pytest.mark.parametrize("stages", [{"restarts": 3}, {"restarts": 3, "trial_steps": 3}])
+@pytest.mark.parametrize("rho", [0.95, (0.99, 0.8)])
+def test_the_latents_steer_neither_training_nor_selection(monkeypatch, rho, stages):
+    def run_with_true_scores(trend):
+        """Every score that needs the latents gets steadily better, or steadily worse."""
+        calls = itertools.count(1)
+
+        def scripted(*_):
+            return Recovery(*[0.5 + trend * next(calls) / 1000] * 5)
+
+        monkeypatch.setattr(evaluation, "recovery", scripted)
+        monkeypatch.setattr(evaluation, "_is_certifiable", lambda *_: False)
+        monkeypatch.setattr(evaluation, "held_out_latents", lambda *_: trend * torch.ones(2, 9, 2))
+        return lejepa.train("banana", rho=rho, **QUICK, **stages)
+
+    # A choice by these scores would keep the last start in one run, and the first in the other.
+    rising, falling = run_with_true_scores(1), run_with_true_scores(-1)
+    assert rising.history["r2_hz"][-1] > 0.5 > falling.history["r2_hz"][-1]
+    assert rising.kept_step == falling.kept_step
+    assert torch.equal(weights(rising), weights(falling))
+
+
+SHORT = {"steps": 250, "batch_size": 256, "width": 32, "depth": 3}
+
+
+def test_two_time_scales_come_out_slowest_first_and_are_counted():
+    world = World("twist", rho=(0.8, 0.99))
+    run = lejepa.train(world, outputs=3, **SHORT)
+    z = evaluation.held_out_latents(world, 1, 5000)[0]
+    h = evaluation.embed_latents(run.encoder, world, z)
+    assert (run.config.recipe.objective, run.latents_found) == ("transition", 2)
+    assert ((h[:, :2] * z.flip(1)).mean(0).abs() > 0.95).all()
+
+
+@pytest.mark.parametrize(
+    "options", [{"turn": 0.6}, {"transition": "steered", "latent": "uniform", "rho": (0.998, 0.97)}]
+)
+def test_turning_and_steered_states_are_recovered(options):
+    assert lejepa.train(World("twist", **options), **SHORT).recovery.r2_hz > 0.98
+
+
+@pytest.mark.parametrize(
+    ("rho", "settings", "objective"),
+    [
+        (0.95, {}, "lejepa"),
+        ((0.95, 0.95), {}, "lejepa"),
+        ((0.99, 0.8), {}, "transition"),
+        ((0.99, 0.8), {"lamb": 0.01}, "lejepa"),
+        ((0.99, 0.8), {"batch_size": 16}, "lejepa"),
+    ],
+)
+def test_the_default_objective(rho, settings, objective):
+    assert world_recipe("default", World(rho=rho), settings).objective == objective
+
+
+def test_a_users_observer_trains_and_is_stored_without_its_function(tmp_path):
+    world = World(rho=(0.99, 0.8), observer=lambda z: 100 + z[:, :, None] * torch.ones(3))
+    run = lejepa.train(world, out=tmp_path, **QUICK)
+    assert float(run.encoder.input_mean) == pytest.approx(100, abs=0.1)
+    assert lejepa.load_run(tmp_path).config.world == world
 
 
 def test_the_paper_recipe_is_the_published_one():

@@ -1,16 +1,24 @@
 """Batches from a synthetic world."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 from lejepa._training.sources.base import CALIBRATION_PAIRS, Batch, Stream, stream_rng
 from lejepa.worlds import World
 
 
+def affordable_pairs(world: World, wanted: int) -> int:
+    """`wanted`, or fewer if the world's observations are images or otherwise much larger than z."""
+    size = math.prod(world.observation_shape)
+    return wanted if size == world.dim else min(wanted, max(2**25 // size, 4096))
+
+
 class WorldSource:
     """Fresh observations of a world. The latents never leave this class."""
 
-    def __init__(self, world: World, seed: int, siblings: bool) -> None:
+    def __init__(self, world: World, seed: int, siblings: bool, hide_actions: bool = False) -> None:
         self._world, self._seed, self._siblings = world, seed, siblings
+        self._hide_actions = hide_actions
 
     def training(self, steps: range, size: int, share: slice) -> Iterator[Batch]:
         return self._draw(Stream.TRAINING, steps, size, share, self._siblings)
@@ -21,7 +29,8 @@ class WorldSource:
         return self._draw(Stream.VALIDATION, indices, size, siblings=self._siblings)
 
     def calibration(self, size: int) -> Iterable[Batch]:
-        return self._draw(Stream.CALIBRATION, range(CALIBRATION_PAIRS // 4096), 4096)
+        pairs = affordable_pairs(self._world, CALIBRATION_PAIRS)
+        return self._draw(Stream.CALIBRATION, range(64), pairs // 64)
 
     def _draw(
         self,
@@ -34,4 +43,6 @@ class WorldSource:
         for index in indices:
             rng = stream_rng(self._seed, stream, index)
             z, actions = self._world.steps(size, rng, siblings=siblings)
-            yield Batch(self._world.observe(z[:, share]), actions)
+            yield Batch(
+                self._world.observe(z[:, share]).detach(), None if self._hide_actions else actions
+            )
