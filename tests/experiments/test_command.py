@@ -1,7 +1,9 @@
 import json
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -79,6 +81,14 @@ class TestStore:
         smoke("scaling", *ONE_CELL)
         monkeypatch.setattr("lejepa._versions.version", lambda library: "99")
         assert smoke("scaling", *ONE_CELL, "--overwrite", "--json").json()["ran"] == 1
+
+    def test_a_sweep_of_format_1_is_shown_without_running(self, cli, tmp_path):
+        folder = shutil.copytree(Path(__file__).parents[1] / "files/sweep_format_1", tmp_path / "a")
+        shown = cli("reproduce", "scaling", "--out", folder, "--stored", "--json").json()
+        cells = [json.loads(path.read_bytes()) for path in (folder / "cells").iterdir()]
+        assert (shown["ran"], shown["finished"]) == (0, len(cells))
+        stored = {cell["measurements"]["results"][0]["r2_hz"] for cell in cells}
+        assert {row["r2_hz"] for row in shown["results"]} == stored
 
     def test_a_folder_of_other_files_is_left_alone(self, smoke, tmp_path):
         (tmp_path / "scaling.csv").write_text("mine")

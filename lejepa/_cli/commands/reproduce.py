@@ -13,7 +13,7 @@ from lejepa._experiments._definition import Cell, Size
 from lejepa._files.atomic import write_atomically
 
 if TYPE_CHECKING:
-    from lejepa._files.sweep_store import SweepStore
+    from lejepa._experiments._sweep import Outcome
 
 
 def reproduce(
@@ -34,6 +34,12 @@ def reproduce(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Use a folder that holds other output.")
     ] = False,
+    stored: Annotated[
+        bool,
+        typer.Option(
+            "--stored", help="Show the cells in --out, whichever code ran them, and run nothing."
+        ),
+    ] = False,
     json: JsonOption = False,
 ) -> None:
     """Run an experiment, and write its CSV files, tables, figures and configuration.
@@ -48,11 +54,18 @@ def reproduce(
 
     from lejepa._experiments import _sweep
     from lejepa._files.folder import claim_folder
-    from lejepa._files.sweep_store import SweepStore
+    from lejepa._files.sweep_store import SweepStore, stored_sweep
 
+    folder = out or Path("results", f"{name}-{size}")
+    if stored:
+        if only or overwrite:
+            raise ValueError("--stored runs nothing, so it takes neither --only nor --overwrite")
+        sweep = stored_sweep(folder, name)
+        with claim_folder(folder):
+            _report(name, folder, *sweep, ran=0, json=json)
+        return
     cells = list(_sweep.load(name).cells(size))
     chosen = _sweep.select(cells, only or ())
-    folder = out or Path("results", f"{name}-{size}")
     with process_group(device) as rank:
         if dist.is_initialized() and workers:
             raise ValueError("under torchrun each rank is one worker; drop --workers")
@@ -74,22 +87,28 @@ def reproduce(
                 for done, (index, outcome) in enumerate(outcomes, skipped + 1):
                     store.save(index, outcome)
                     progress(done, len(chosen))
-            _report(name, size, cells, store, len(pending), json)
+            _report(name, folder, size, cells, store.finished(), ran=len(pending), json=json)
 
 
 def _report(
-    name: str, size: Size, cells: list[Cell[Any]], store: "SweepStore", ran: int, json: bool
+    name: str,
+    folder: Path,
+    size: Size,
+    cells: list[Cell[Any]],
+    outcomes: dict[int, "Outcome"],
+    *,
+    ran: int,
+    json: bool,
 ) -> None:
     from lejepa._reports.sweep import collect, present
 
-    outcomes = store.finished()
     frames = collect(cells, outcomes)
     notes = ["Smoke size: too short to mean anything."] * (size == "smoke")
     notes += [f"From {len(outcomes)} of {len(cells)} cells."] * (len(outcomes) < len(cells))
     labels = list(dict.fromkeys(label for cell in cells for label in cell.labels))
     tables, files = present(name, frames, labels, " ".join(notes))
     for file, content in files.items():
-        write_atomically(store.folder / file, content)
+        write_atomically(folder / file, content)
     seconds = sum(outcome["cpu_seconds"] for outcome in outcomes.values())
     if json:
         print_json(
@@ -100,7 +119,7 @@ def _report(
                 "finished": len(outcomes),
                 "ran": ran,
                 "cpu_seconds": seconds,
-                "files": [store.folder / file for file in files],
+                "files": [folder / file for file in files],
                 "results": frames["results"].to_dict("records"),
             }
         )
@@ -111,5 +130,5 @@ def _report(
         print_text("")
     print_text(
         f"{len(outcomes)} of {len(cells)} cells are finished, {ran} of them just now, "
-        f"in {seconds:.0f} CPU seconds. Tables and figures: {store.folder}"
+        f"in {seconds:.0f} CPU seconds. Tables and figures: {folder}"
     )
