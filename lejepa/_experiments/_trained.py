@@ -22,8 +22,9 @@ class Training:
     recipe: Recipe
     seed: int
 
-    def job(self, device: str) -> WorldJob:
-        return WorldJob(self.world, seed=self.seed, device=device, **asdict(self.recipe))
+    def job(self, device: str, **options: Any) -> WorldJob:
+        """`options` are those of `WorldJob` that no recipe holds."""
+        return WorldJob(self.world, seed=self.seed, device=device, **asdict(self.recipe), **options)
 
 
 def training(world: World, recipe: str = "default", seed: int = 0, **settings: Any) -> Training:

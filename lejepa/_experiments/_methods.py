@@ -1,0 +1,42 @@
+"""The four objectives that `timescales` and `steering` compare, on one network and one budget."""
+
+from typing import Any
+
+from lejepa._experiments._definition import Size
+from lejepa._experiments._trained import SMOKE, Training, training
+from lejepa.worlds import World
+
+# The recipe and the objective of each.
+METHODS = {
+    "whitening": ("default", "whitening"),
+    "paper": ("paper", "lejepa"),
+    "InfoNCE": ("default", "infonce"),
+    "transition": ("default", "transition"),
+}
+# The batch is the paper's, so that its λ means the same.
+_SHORT: dict[str, Any] = {
+    "width": 32,
+    "depth": 3,
+    "gain": 2.0,
+    "n_slices": 16,
+    "optimizer": "soap",
+    "lr": 1.5e-2,
+    "weight_decay": 0.0,
+    "warmup": 50,
+    "hold": 0.0,
+    "decay": "quadratic",
+    "batch_size": 256,
+    "steps": 800,
+}
+
+
+def method_training(size: Size, world: World, method: str, seed: int, **settings: Any) -> Training:
+    """At the paper size each method has its whole recipe, and otherwise all share a short one."""
+    recipe, objective = METHODS[method]
+    budget = {"smoke": _SHORT | SMOKE, "default": _SHORT, "paper": {}}[size]
+    return training(world, recipe, seed, objective=objective, **budget, **settings)
+
+
+def time_scales(slowest: float, ratio: float) -> tuple[float, float]:
+    """The ρ of two latents whose time scales, −1/log ρ, differ by the factor `ratio`."""
+    return slowest, slowest**ratio

@@ -1,0 +1,30 @@
+"""Theorem 5 on trained encoders: recovery of two latents against the ratio of their time scales."""
+
+from itertools import product
+
+from lejepa._experiments._definition import Cell, Measurements, Size
+from lejepa._experiments._methods import METHODS, method_training, time_scales
+from lejepa._experiments._trained import Training, planar_seeds, recovery_row
+from lejepa.worlds import World
+
+_SLOWEST = 0.99
+_RATIOS = (1, 1.5, 2, 3, 6, 20, 60)
+
+
+def cells(size: Size) -> list[Cell[Training]]:
+    return [
+        Cell(
+            {"ratio": ratio, "method": method, "seed": seed},
+            method_training(
+                size, World("twist", rho=time_scales(_SLOWEST, ratio), seed=seed), method, seed
+            ),
+        )
+        for ratio, method, seed in product(
+            (20,) if size == "smoke" else _RATIOS, METHODS, planar_seeds(size)
+        )
+    ]
+
+
+def measure(settings: Training, device: str) -> Measurements:
+    row = recovery_row(settings.job(device).run())
+    return {"results": [{"fast_rho": settings.world.rhos[1], **row}]}

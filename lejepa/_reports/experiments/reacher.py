@@ -1,0 +1,44 @@
+"""Recovery of the reacher's joint angles, and its straight-line plans as strips of frames."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from lejepa._experiments._reacher_frames import Grid
+from lejepa._reports.sweep import Frames
+from lejepa._reports.tables import Table
+
+
+def tables(frames: Frames) -> list[Table]:
+    runs = frames["results"].groupby(["world", "objective"], sort=False)
+    scores = {
+        "seeds": runs.size(),
+        "R²(h→z)": runs.r2_hz.min(skipna=False),
+        "R² within ±2.5": runs.r2_hz_inner.min(skipna=False),
+        "plan error": runs.plan_error.max(skipna=False),
+    }
+    frame = scores.pop("seeds").to_frame("seeds").assign(**scores).reset_index()
+    caption = (
+        "The worst seed, on frames that training never saw. No encoder can pass R² = 0.949. The "
+        "plan error is the mean distance, in radians, from the straight line in the true angles."
+    )
+    return [Table(caption, frame, dict.fromkeys(scores, "z.3f"))]
+
+
+def figures(frames: Frames) -> dict[str, Figure]:
+    plans = frames["plans"]
+    plans = plans[plans.seed == plans.groupby(["world", "objective"]).seed.transform("min")]
+    images = Grid(int(plans.side.iloc[0]), plans.look.iloc[0]).frames()
+    encoders = plans.groupby(["world", "objective"], sort=False)
+    strips = {"true angles": next(iter(encoders))[1].assign(frame=lambda part: part.ideal_frame)}
+    strips |= {", ".join(names): part for names, part in encoders}
+    count = plans.plan.nunique()
+    figure = Figure(figsize=(8, count * (0.7 * len(strips) + 0.25)), layout="constrained")
+    for plan, part in enumerate(figure.subfigures(count, squeeze=False)[:, 0]):
+        part.suptitle(f"Plan {plan + 1}, from its start to its goal")
+        for axes, (name, strip) in zip(part.subplots(len(strips)), strips.items(), strict=True):
+            axes.imshow(np.hstack(list(images[strip[strip.plan == plan].frame])))
+            axes.set_ylabel(
+                name, rotation=0, horizontalalignment="right", verticalalignment="center"
+            )
+            axes.set(xticks=[], yticks=[], frame_on=False)
+    return {"results": figure}
