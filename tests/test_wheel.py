@@ -14,6 +14,7 @@ COMMANDS = [
     "embed run x.npy --out h.csv",
     "probe h.csv y.npy",
     "diagnose h.csv --report diagnosis.html",
+    "dynamics x.npy x_next.npy --report dynamics.html",
     "certify x.npy x_next.npy --rho 0.95 --report certificate.html",
     "compare x.npy h.csv --report comparison.html",
     "redunet x.npy y.npy --layers 2 --out network",

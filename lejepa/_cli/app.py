@@ -9,6 +9,7 @@ import typer
 from lejepa._cli.commands.certify import certify
 from lejepa._cli.commands.compare import compare
 from lejepa._cli.commands.diagnose import diagnose
+from lejepa._cli.commands.dynamics import dynamics
 from lejepa._cli.commands.embed import embed
 from lejepa._cli.commands.probe import probe
 from lejepa._cli.commands.redunet import redunet
@@ -29,7 +30,7 @@ def lejepa() -> None:
     """
 
 
-for command in (train, embed, probe, diagnose, certify, compare, redunet, reproduce):
+for command in (train, embed, probe, diagnose, dynamics, certify, compare, redunet, reproduce):
     app.command()(command)
 
 

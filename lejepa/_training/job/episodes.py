@@ -16,7 +16,7 @@ from lejepa._episodes.matching import aligned_actions
 from lejepa._episodes.split import Pieces
 from lejepa._inputs import Progress, at_least_float32
 from lejepa._metrics.certificate import Rho
-from lejepa._metrics.certificate import _checked_rho as checked_rho
+from lejepa._metrics.certificate import checked_rho
 from lejepa._training.embedding import embed_steps
 from lejepa._training.episodes_recipe import episodes_recipe, image_settings
 from lejepa._training.job.base import Job, OwnParts, embedding_size
