@@ -15,8 +15,7 @@ from lejepa._episodes import EpisodesLike, as_episodes
 from lejepa._episodes.matching import aligned_actions
 from lejepa._episodes.split import Pieces
 from lejepa._inputs import Progress, at_least_float32
-from lejepa._metrics.certificate import Rho
-from lejepa._metrics.certificate import checked_rho
+from lejepa._metrics.certificate import Rho, checked_rho
 from lejepa._training.embedding import embed_steps
 from lejepa._training.episodes_recipe import episodes_recipe, image_settings
 from lejepa._training.job.base import Job, OwnParts, embedding_size
@@ -33,8 +32,8 @@ from lejepa._training.sources.episodes import EpisodeSource
 _CANDIDATES = ("linear", "mlp")
 # Each candidate's trial has this share of the steps of a whole run.
 _TRIAL_SHARE = 1 / 6
-# A linear predictor makes latents identifiable, so it is kept unless it is worse by these factors.
-_RANK_MARGIN, _ERROR_MARGIN = 1.25, 2.0
+# A linear predictor makes latents identifiable, so it is kept unless it is worse by this factor.
+_MARGIN = 1.25
 # An error under this share of that of "nothing changes" is good enough for either.
 _SMALL_ERROR = 0.01
 _MOST_LEVELS, _MOST_STEPS_JOINED = 32, 1024
@@ -172,8 +171,8 @@ class EpisodesJob(Job):
 
 def chosen_predictor(trials: dict[str, Trial]) -> str:
     linear, mlp = trials["linear"], trials["mlp"]
-    tells_as_much = linear.rank <= _RANK_MARGIN * mlp.rank
-    errs_as_little = linear.error <= max(_ERROR_MARGIN * mlp.error, _SMALL_ERROR)
+    tells_as_much = linear.rank <= _MARGIN * mlp.rank
+    errs_as_little = linear.error <= max(_MARGIN * mlp.error, _SMALL_ERROR)
     return "linear" if tells_as_much and errs_as_little else "mlp"
 
 

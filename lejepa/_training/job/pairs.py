@@ -10,8 +10,7 @@ from torch.utils.data import DataLoader
 
 from lejepa._arguments import whole_number
 from lejepa._inputs import at_least_float32
-from lejepa._metrics.certificate import Rho
-from lejepa._metrics.certificate import checked_rho
+from lejepa._metrics.certificate import Rho, checked_rho
 from lejepa._training.episodes_recipe import image_settings
 from lejepa._training.job.base import Job, OwnParts, embedding_size
 from lejepa._training.networks import class_name
