@@ -70,6 +70,14 @@ FUNCTIONS = {
     ),
     "diagnose": lambda h, z, y: lejepa.diagnose(h[0]),
     "train, 30 steps": lambda h, z, y: lejepa.train(pairs=tuple(h), dim=5, steps=30),
+    "train on episodes, 30 steps": lambda h, z, y: lejepa.train(
+        episodes=list(h[0].cumsum(0).split(50)),
+        actions=list(z[0, :, :2].split(50)),
+        dim=5,
+        steps=30,
+    ),
+    "probe": lambda h, z, y: lejepa.probe(h[0], z[0, :, :4]),
+    "dynamics": lambda h, z, y: lejepa.dynamics(*h),
     **{name: measured(getattr(similarity, name)) for name in similarity.METRICS},
     "compare, 20 permutations": lambda h, z, y: similarity.compare([*h], [*z], permutations=20),
     "compare_models": on_models(similarity.compare_models),
@@ -88,6 +96,8 @@ FUNCTIONS = {
 COMMANDS = [
     "train --pairs h0.npy h1.npy --dim 5 --steps 30 --out run",
     "embed run h0.npy",
+    "probe h0.npy y.npy",
+    "dynamics h0.npy h1.npy",
     "diagnose h0.npy",
     "certify h0.npy h1.npy --rho 0.9",
     "compare h0.npy h1.npy",

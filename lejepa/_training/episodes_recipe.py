@@ -43,7 +43,7 @@ def episodes_recipe(
     images = settings.get("architecture") == "cnn"
     settings = {"batch_size": max(512, 4 * dim), "restarts": 1, "trial_steps": 0} | settings
     if predictor == "linear":
-        return pairs_recipe(name, dim, *pairs, {"objective": "transition"} | settings)
+        return pairs_recipe(name, dim, *pairs, settings)
     recipe = pairs_recipe(name, dim, *pairs, {"objective": "lejepa"} | settings)
     guarded = len(shape) == 1 and shape[0] <= _MOST_RECONSTRUCTED and not images
     changes = {
