@@ -99,6 +99,13 @@ class Episodes:
         return tuple(self.segments[0].shape[1:]) or (1,)
 
     @property
+    def has_evident_order(self) -> bool:
+        """Whether an array with an axis of episodes, and no labels, can only be in this order."""
+        if self.source_rows is None or self.labels is None:
+            return True
+        return self.labels.dtype.kind in "iu" and bool((np.diff(self.labels) == 1).all())
+
+    @property
     def chunk_rows(self) -> int:
         """How many rows to read at a time."""
         return min(max(_CHUNK_VALUES // math.prod(self.shape), 1), 4096)

@@ -54,6 +54,9 @@ def find_layout(
     labels = None
     if episode is not None:
         labels, ids = np.unique(episode, return_inverse=True)
+        if labels.dtype.kind == "U":  # Shorter names first, so that ep2 comes before ep10.
+            by_length = np.argsort(np.char.str_len(labels), kind="stable")
+            labels, ids = labels[by_length], by_length.argsort()[ids]
     else:
         begins = np.zeros(len(rows), bool)
         if ends is not None:

@@ -52,6 +52,8 @@ def _segments(name: str, episodes: Episodes, values: Steps, spare: int) -> list[
     shape = tuple(getattr(values, "shape", ()))
     if len(shape) > 1 and shape[0] == len(episodes):
         return split_episodes(values)
+    if episodes.source_rows is not None:
+        raise _unmatched(episodes, name)
     if shape and len(episodes.segments) == 1:
         return [values]
     for lengths in (episodes.lengths, episodes.lengths - spare):
@@ -73,11 +75,8 @@ def _matching_rows(episodes: Episodes, given: Episodes, spare: int) -> Rows:
     named = episodes.labels is not None and given.labels is not None
     if named and not np.array_equal(episodes.labels, given.labels):  # type: ignore[arg-type]
         raise ValueError(f"{episodes.name} and {given.name} do not name the same episodes")
-    if not named and not (episodes.source_rows is given.source_rows is None):
-        raise ValueError(
-            f"{episodes.name} and {given.name} cannot be matched, since the rows of one were put "
-            "in order by episode and step, and the other names neither; give both those columns"
-        )
+    if not named and not (episodes.has_evident_order and given.has_evident_order):
+        raise _unmatched(episodes, given.name)
     if len(given.segments) != len(episodes.segments):
         raise ValueError(
             f"{episodes.name} has {len(episodes.segments):,} episodes or unbroken runs of steps, "
@@ -87,6 +86,13 @@ def _matching_rows(episodes: Episodes, given: Episodes, spare: int) -> Rows:
     steps = np.arange(episodes.rows) - np.repeat(episodes.starts, episodes.lengths)
     present = steps < np.repeat(given.lengths, episodes.lengths)
     return np.where(present, np.repeat(given.starts, episodes.lengths) + steps, -1)
+
+
+def _unmatched(episodes: Episodes, name: str) -> ValueError:
+    return ValueError(
+        f"{episodes.name} and {name} cannot be matched, since the rows of one were put in order "
+        "by episode and step, and the other names neither; give both those columns"
+    )
 
 
 def _keys(episodes: Episodes) -> tuple[Any, Any]:

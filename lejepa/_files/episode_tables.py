@@ -66,7 +66,7 @@ def episode_labels(columns: list[Column]) -> Labels:
     """The episode of each row."""
     if len(columns) == 1 and columns[0].kind == "whole" and not _has_leading_zeros(columns[0]):
         return columns[0].numbers().astype(np.int64)
-    texts = [column.texts() for column in columns]
+    texts = [[" ".join(cell.split()) for cell in column.texts()] for column in columns]
     for column, cells in zip(columns, texts, strict=True):
         if "" in cells:
             raise ValueError(f"{column.origin.place(cells.index(''))} has no {column.name}")
@@ -80,8 +80,16 @@ def _has_leading_zeros(column: Column) -> bool:
 
 def _step_labels(column: Column) -> Labels:
     if column.kind == "text":
-        with suppress(ValueError):
-            return np.array(column.texts(), "datetime64[us]")
+        try:
+            times = np.array(column.texts(), "datetime64[us]")
+        except ValueError:
+            times = np.array(["NaT"], "datetime64[us]")
+        if np.isnat(times).any():
+            raise ValueError(
+                f"{column.origin.source.path}: {column.title} must hold a number, or a time such "
+                "as 2024-01-31T08:00, in every row; or name another with --step-column"
+            )
+        return times
     numbers = column.numbers()
     return numbers.astype(np.int64) if column.kind == "whole" else numbers
 

@@ -133,10 +133,12 @@ class EpisodeReader:
 
 def require_writable(path: Path, episodes: Episodes) -> None:
     """Refuse, before any work, a format that cannot say where these episodes lie."""
-    if path.suffix.lower() == ".npy" and len(episodes.segments) > len(episodes):
+    has_gaps = len(episodes.segments) > len(episodes)
+    if path.suffix.lower() == ".npy" and (has_gaps or not episodes.has_evident_order):
+        lost = "which steps are missing from" if has_gaps else "the order of the episodes in"
         raise ValueError(
-            f"steps are missing from {episodes.name}, which {path} could not show; write a .npz, "
-            ".h5, .csv or .parquet file"
+            f"{path} could not show {lost} {episodes.name}; give --out a .csv, .parquet, .h5 or "
+            ".npz file"
         )
 
 

@@ -61,7 +61,7 @@ FORMS = {
     "groups.h5": grouped,
     "shuffled.csv": lambda path: shuffled(table()).to_csv(path, index=False),
     "named.csv": lambda path: (
-        shuffled(table(episode=[f"run {e:02}" for e in EPISODE], step=None, time=STEP * 0.05))
+        shuffled(table(episode=[f"run {e}" for e in EPISODE], step=None, time=STEP * 0.05))
         .rename(columns=str.title)
         .to_csv(path, index=False, sep=";")
     ),
@@ -148,10 +148,15 @@ def test_unusual_columns_are_named_by_options(tmp_path):
     np.testing.assert_array_equal(found.tensor(), FLAT)
 
 
-def test_a_sorted_table_is_not_paired_with_bare_actions(tmp_path):
+def test_a_sorted_table_takes_bare_actions_only_in_an_evident_order(tmp_path):
     shuffled(table()).to_csv(tmp_path / "t.csv", index=False)
     with pytest.raises(ValueError, match="cannot be matched"):
         aligned_actions(lejepa.read_episodes(tmp_path / "t.csv"), ACTIONS)
+    found = aligned_actions(lejepa.read_episodes(tmp_path / "t.csv"), A)
+    np.testing.assert_array_equal(found, np.nan_to_num(ACTIONS))
+    shuffled(table(episode=EPISODE**2)).to_csv(tmp_path / "t.csv", index=False)
+    with pytest.raises(ValueError, match="cannot be matched"):
+        aligned_actions(lejepa.read_episodes(tmp_path / "t.csv"), A)
 
 
 def test_a_table_that_was_shifted_across_its_episodes_is_refused(cli, tmp_path):
@@ -177,9 +182,10 @@ def test_embed_keeps_the_episodes_and_probe_follows_them(cli, tmp_path, name):
         assert episodes.lengths.tolist() == LENGTHS.tolist()
         torch.testing.assert_close(episodes.tensor().float(), expected)
     targets = f"{data}:state" if name.endswith("h5") else f"{data}:pos,vel"
-    result = cli("probe", tmp_path / "h.h5", targets, "--json").json()
-    assert result["split"] == "episodes"
-    assert min(result["linear"]) > 0.99
+    for out in ("h.h5", "h.npy"):
+        result = cli("probe", tmp_path / out, targets, "--json").json()
+        assert result["split"] == "episodes"
+        assert min(result["linear"]) > 0.99
     if name.endswith("csv"):
         keys = ["episode", "step"]
         assert pd.read_csv(tmp_path / "h.csv")[keys].equals(pd.read_csv(data)[keys])
