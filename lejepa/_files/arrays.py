@@ -24,8 +24,6 @@ from lejepa._files.containers import Stored, in_memory, open_container, scratch_
 from lejepa._files.formats import Source, split_source
 from lejepa._files.matching import Matching
 from lejepa._files.names import series
-from lejepa._files.writing import require_array_suffix as require_array_suffix
-from lejepa._files.writing import write_array as write_array
 from lejepa._inputs import (
     LARGEST_EXACT_INTEGER,
     Array,

@@ -38,9 +38,10 @@ def chosen_features(table: Table, matching: Matching, shifted: bool) -> list[Col
 def without_targets(table: Table, targets: Source | None) -> Table:
     """The table less the columns that `targets` names, however the path to it is spelt."""
     source = table.origin.source
-    if targets is None or targets.key is None or not source.is_in_file_of(targets):
+    if targets is None or not (targets.key or source.key) or not source.is_in_file_of(targets):
         return table
-    columns = table.select(targets.key)
+    labels = [column for column in table.columns if named.LABEL.fullmatch(column.name)]
+    columns = table.select(targets.key) if targets.key else labels
     if source.key is None:
         titles = named.listed([column.title for column in columns])
         table.notes.append(f"{source.path}: left out {titles} (to be predicted)")

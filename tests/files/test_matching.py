@@ -173,6 +173,8 @@ def test_labels_never_stay_among_the_features(cli):
             read_array(spelling, targets="d.csv:b").tolist() == noise[list("acd")].values.tolist()
         )
     assert "includes column 'b'" in cli("redunet", "d.csv:a..d", "link.csv:b").refusal()
+    noise.rename(columns={"b": "label"}).to_csv("named.csv", index=False)
+    assert "includes column 'label'" in cli("redunet", "named.csv:a..d", "named.csv").refusal()
     assert "column 'b' equals the labels" in cli("redunet", "d.csv", "y.csv").refusal()
 
 
