@@ -3,6 +3,8 @@
 torch's own differentiable collectives are private, and their derivatives differ between versions.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -12,11 +14,25 @@ from torch import Tensor
 from lejepa._kernels.torch_internals import group_named
 from lejepa._kernels.tracing import is_traced
 
+_is_alone = False
+
 
 def default_group() -> str | None:
     """The name of the default group, or None if this process is alone."""
-    world = dist.group.WORLD if dist.is_available() and dist.is_initialized() else None
+    is_grouped = not _is_alone and dist.is_available() and dist.is_initialized()
+    world = dist.group.WORLD if is_grouped else None
     return world.group_name if world is not None and world.size() > 1 else None
+
+
+@contextmanager
+def acting_alone() -> Iterator[None]:
+    """Hide the default group from losses, for a batch that this rank already holds whole."""
+    global _is_alone
+    before, _is_alone = _is_alone, True
+    try:
+        yield
+    finally:
+        _is_alone = before
 
 
 def size(group: str) -> int:

@@ -19,7 +19,8 @@ _MOST_DIFFERENCES = 2**16
 
 def alignment(h: Tensor) -> Tensor:
     if h.shape[0] == 2:
-        return mse_loss(*h.unbind()) * 0.25
+        first, second = h.unbind()
+        return mse_loss(first, second) * 0.25
     deviations = h - h.mean(0)
     return (deviations * deviations).mean()
 

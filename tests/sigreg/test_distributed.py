@@ -13,6 +13,7 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.profiler import profile
 
 from lejepa import LeJEPALoss, SIGReg
+from lejepa._kernels.collectives import acting_alone
 from lejepa._training.ranks import Ranks
 from tests.sigreg.support import assert_near, normal
 
@@ -82,6 +83,8 @@ def rank_main(rank, sizes, folder):
         model.module(x)
         model.module.sigreg.local = False
         results["local"] = step(Model(seed=0, local=True), x)
+        with acting_alone():
+            results["alone"] = step(whole_loss({}), BATCH)
     with profile() as events:
         results["steps"].append(step(model.module, x))
     results["collectives"] = [e.name for e in events.events() if e.name.startswith("gloo:")]
@@ -142,6 +145,10 @@ def test_one_rank_can_evaluate_alone_and_stay_in_step(ranks):
     single = seeded_by_torch(0)
     third = [step(single, BATCH) for _ in range(3)][-1]
     assert_near(averaged(each["steps"][2] for each in results), third, 1e-12)
+
+
+def test_a_rank_that_holds_the_whole_batch_does_not_count_it_twice(ranks):
+    assert_near(ranks[1][0]["alone"], step(whole_loss({}), BATCH), 1e-12)
 
 
 def test_a_subgroup_scores_its_own_samples(ranks):
