@@ -11,6 +11,7 @@ from lejepa._episodes import Episodes, Rows
 from lejepa._episodes.split import Pieces
 from lejepa._linalg import covariance, whitener
 from lejepa._training.sources.episodes import actions_from
+from lejepa.encoders import on_device
 from lejepa.predictors import Predictor
 
 _HORIZON, _STARTS, _RIVALS = 20, 4096, 1024
@@ -99,7 +100,7 @@ class Embedded:
             now = first + step * self.lag
             a = None
             if self.actions is not None:
-                a = actions_from(self.actions, now.roll(int(shuffle)), self.lag).to(device)
+                a = on_device(actions_from(self.actions, now.roll(int(shuffle)), self.lag), device)
             h = predictor(h.to(device), a).cpu()
             yield self.h[first], h, self.h[now + self.lag]
 

@@ -52,7 +52,7 @@ def embedded(model: Model, batches: Iterable[Batch], pairs: int) -> tuple[Tensor
 
     def embed(batch: Batch) -> Tensor:
         h = model.encoder.embed(batch.observations)
-        actions = None if batch.actions is None else batch.actions.to(h.device)
+        actions = None if batch.actions is None else on_device(batch.actions, h.device)
         seen = model.predictor.action_features(actions)
         features.append(h[0, :, :0] if seen is None else seen.to(h.dtype))
         return h
