@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor, nn
 
+from lejepa._kernels.collectives import acting_alone
 from lejepa._losses.objectives import (
     alignment_loss,
     infonce_loss,
@@ -60,7 +61,8 @@ class Custom(nn.Module):
         self.loss = loss
 
     def forward(self, h: Tensor, predicted: Tensor | None, actions: Tensor | None) -> Tensor:
-        return self.loss(h) if predicted is None else self.loss(h, predicted)
+        with acting_alone():  # Every rank holds the whole batch already.
+            return self.loss(h) if predicted is None else self.loss(h, predicted)
 
 
 def _sigreg(recipe: "Recipe", seed: int) -> SIGReg:
