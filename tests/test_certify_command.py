@@ -51,7 +51,7 @@ def test_summary_and_report_give_the_verdict_and_assumptions(
         assert words in summary
         assert words in page
     assert ("too loose" in summary) == ("too loose" in verdict)
-    assert "data:image/png" in page
+    assert ("data:image/png" in page) == (verdict != "No certificate")
     assert "&lt;i&gt;.npz:h_next" in page
     assert "<i>" not in page
 

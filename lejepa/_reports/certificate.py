@@ -1,14 +1,12 @@
 """The page of a certificate."""
 
-import math
-
 import numpy as np
 import torch
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from lejepa._linalg import covariances, whitener
+from lejepa._linalg import Covariances, covariances, whitener
 from lejepa._metrics.certificate import Certificate
 from lejepa._metrics.pairs import Pair
 from lejepa._reports import certificate_text
@@ -20,21 +18,8 @@ _PLOTTED_PAIRS = 50_000
 def certificate_page(c: Certificate, pair: Pair, sources: dict[str, str]) -> str:
     # A plot needs fewer pairs, and all of them would take longer than the certificate did.
     h, h_next = (x[:: max(c.pairs // _PLOTTED_PAIRS, 1)] for x in pair)
-    cov = covariances(h, h_next)
-    variances, axes = torch.linalg.eigh((cov.xx + cov.yy) / 2)
-    live = slice(-(c.live or c.dim), None)
-    white = axes[:, live] @ whitener(variances[live].diag())
-    correlations = torch.linalg.eigvalsh(white.T @ (cov.xy + cov.xy.T) @ white / 2)
-
-    figure = Figure(figsize=(11, 3.4), layout="constrained")
-    spread, steps, *rest = figure.subplots(1, 2 + math.isfinite(c.upper))
-    _ranked(spread, variances, "Variance", {"1": 1})
-    rho = None if c.rho is None else float(np.max(c.rho))
-    _ranked(
-        steps, correlations, "Correlation within pairs", {"ρ": rho, "ρ²": rho**2} if rho else {}
-    )
-    for panel in rest:
-        _bounds(panel, c)
+    # After a refusal, the embedding's own correlations would only suggest a ρ to try.
+    figure = None if c.reason else _figure(c, covariances(h, h_next))
     return render_page(
         "certificate.html",
         certificate=c,
@@ -45,14 +30,29 @@ def certificate_page(c: Certificate, pair: Pair, sources: dict[str, str]) -> str
     )
 
 
+def _figure(c: Certificate, cov: Covariances) -> Figure:
+    variances, axes = torch.linalg.eigh((cov.xx + cov.yy) / 2)
+    live = slice(-(c.live or c.dim), None)
+    white = axes[:, live] @ whitener(variances[live].diag())
+    correlations = torch.linalg.eigvalsh(white.T @ (cov.xy + cov.xy.T) @ white / 2)
+    assert c.rho is not None
+    rho = float(np.max(c.rho))
+
+    figure = Figure(figsize=(11, 3.4), layout="constrained")
+    spread, steps, errors = figure.subplots(1, 3)
+    _ranked(spread, variances, "Variance", {"1": 1})
+    _ranked(steps, correlations, "Correlation within pairs", {"ρ": rho, "ρ²": rho**2})
+    _bounds(errors, c)
+    return figure
+
+
 def _ranked(axes: Axes, values: Tensor, title: str, levels: dict[str, float]) -> None:
     axes.plot(range(1, len(values) + 1), values.flip(0), ".")
     for (label, level), style in zip(levels.items(), ("-", "--"), strict=False):
         axes.axhline(level, color="0.4", linestyle=style, linewidth=1, label=label)
     axes.set(title=title, xlabel="direction, by rank")
     axes.locator_params(axis="x", integer=True, min_n_ticks=1)
-    if levels:
-        axes.legend()
+    axes.legend()
 
 
 def _bounds(axes: Axes, c: Certificate) -> None:
