@@ -19,9 +19,9 @@ from lejepa._metrics.gaussianity import gaussian_distance
 from lejepa._metrics.limits import excess_over_perfect
 from lejepa._metrics.pairs import Pair
 from lejepa._metrics.sampling import Dependence, Mean, shared
-from lejepa._metrics.slowness import CANDIDATES
 
-# Each test rejects sound data at most about this often.
+# Each test rejects sound data at most about this often. The search keeps the best of four fits,
+# which could make that four times as often, but their errors are nearly the same.
 LEVEL = 3e-4
 # Differences below this share of the variance may be rounding.
 ROUNDING = 1e-9
@@ -59,9 +59,8 @@ def refute_rho(evidence: Evidence, scales: TimeScales, name: str) -> Iterator[Re
     own, slowest = evidence.own, scales.rhos[0]
     scales = TimeScales(scales.rhos[: own.dim])
     frame = TimeScales(scales.rhos[: evidence.frame.dim])
-    if _is_negative(shared(evidence.slowest.excess(slowest)), LEVEL / CANDIDATES) or _is_negative(
-        excess_over_perfect(evidence.frame.alignment, frame), LEVEL / CANDIDATES
-    ):
+    found = shared(evidence.slowest.excess(slowest))
+    if _is_negative(found) or _is_negative(excess_over_perfect(evidence.frame.alignment, frame)):
         yield too_slow(name)
     if _outlasts(evidence, slowest):
         yield Refusal(
@@ -128,7 +127,7 @@ def _outlasts(evidence: Evidence, rho: float) -> bool:
     if not (triples := evidence.triples):
         return False
     room = rho * triples.alignment.excess_terms(rho) / 2 - triples.memory_terms(rho)
-    return _is_negative(Mean.of(room, triples.blocks), LEVEL)
+    return _is_negative(Mean.of(room, triples.blocks))
 
 
 def refute_latents(
@@ -162,5 +161,5 @@ def refute_residual(residual: Alignment, rho: float, variance: float) -> Iterato
         )
 
 
-def _is_negative(mean: Mean, risk: float) -> bool:
-    return mean.upper(risk) < -ROUNDING
+def _is_negative(mean: Mean) -> bool:
+    return mean.upper(LEVEL) < -ROUNDING

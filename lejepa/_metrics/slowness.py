@@ -23,8 +23,6 @@ Features: TypeAlias = Callable[[Tensor], Tensor]
 # Penalties on the nonlinear features, in units of the mean squared step. Without one, the search
 # fits rare outlying pairs.
 _RIDGES = (1e-3, 1e-2, 0.2)
-# The best of these many fits is kept, the linear one included. Tests must allow for that choice.
-CANDIDATES = len(_RIDGES) + 1
 _FIT_PAIRS = 10_000
 _PAIRS_PER_FEATURE = 20
 _MOST_WAVES = 192
