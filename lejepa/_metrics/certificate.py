@@ -259,6 +259,3 @@ def _count_latents(pairs: Pairs, rho: Rho) -> int | None:
         raise ValueError(f"rho has {len(rho)} values, and there are {count} latents")
     require_enough_to_fit(len(pairs), count)
     return count
-
-
-_checked_rho = checked_rho
