@@ -22,6 +22,7 @@ from lejepa._training.sources.base import (
 
 # The most bytes of observations that are held for training, and for validation.
 POOL_BYTES, _VALIDATION_BYTES = 1 << 29, 1 << 27
+_FEWEST_PAIRS = 1024
 
 
 class EpisodeSource:
@@ -64,11 +65,18 @@ class EpisodeSource:
 
     def validation(self, size: int) -> Iterable[Batch]:
         # Whole batches only, since the loss depends on the size of a batch.
-        count = min(len(self._validation_pool.pairs), VALIDATION_PAIRS)
+        count = min(
+            len(self._validation_pool.pairs), VALIDATION_PAIRS, max(self._affordable(1 << 24), size)
+        )
         return self._shuffled(self._validation_pool, count // size * size or count, size)
 
     def calibration(self, size: int) -> Iterable[Batch]:
-        return self._shuffled(self._training_pool(0), CALIBRATION_PAIRS, size)
+        count = min(CALIBRATION_PAIRS, max(self._affordable(1 << 28), 8 * size))
+        return self._shuffled(self._training_pool(0), count, size)
+
+    def _affordable(self, values: int) -> int:
+        """How many observations hold so many values, so that large frames cost no more time."""
+        return max(values // (self.stack * self.empty_step.numel()), _FEWEST_PAIRS)
 
     def _shuffled(self, pool: "Pool", count: int, size: int) -> Iterator[Batch]:
         pairs = stream_rng(self._seed, Stream.VALIDATION).permutation(pool.pairs)[:count]
