@@ -91,10 +91,11 @@ def train_on(path, steps):
 def memory(folder, seeds):
     """Short runs, since memory does not grow once the pool of steps has been renewed."""
     for side in (64, 224):
-        write_frames(path := folder / f"large{side}.h5", side, 5)
-        megabytes, seconds = in_fresh_process(train_on, path, 300)
+        if not (path := folder / f"large{side}.h5").exists():
+            write_frames(path, side, 5.3)
+        megabytes, seconds = in_fresh_process(train_on, path, 200)
         size = path.stat().st_size / 1e9
-        yield f"{side} × {side}, {size:.1f} GB: {megabytes:.0f} MB, {seconds:.0f} s for 300 steps"
+        yield f"{side} × {side}, {size:.1f} GB: {megabytes:.0f} MB, {seconds:.0f} s for 200 steps"
         path.unlink()
 
 

@@ -180,7 +180,9 @@ class Job(ABC):
         config, predictor = self.config, self.model.predictor
         batches = partial(self.source.calibration, config.recipe.batch_size)
         if config.standardize:
-            self._standardize_input(batches)
+            # All of an image's pixels share one scale, so a few batches are plenty.
+            few = 4 if config.recipe.architecture == "cnn" else None
+            self._standardize_input(lambda: islice(batches(), few))
         if config.action_shape is not None:
             scaling.standardize_actions(predictor, batches())
             actions = torch.cat([a for _, a, _ in islice(batches(), 64) if a is not None])

@@ -21,7 +21,7 @@ from lejepa._training.sources.base import (
 )
 
 # The most bytes of observations that are held for training, and for validation.
-POOL_BYTES, _VALIDATION_BYTES = 1 << 29, 1 << 27
+POOL_BYTES, _VALIDATION_BYTES = 1 << 28, 1 << 26
 _FEWEST_PAIRS = 1024
 
 
