@@ -44,13 +44,13 @@ def refute_steps(evidence: Evidence) -> Iterator[Refusal]:
         yield Refusal(
             "oscillation",
             "the steps are not Ornstein–Uhlenbeck: the embedding turns one way more than the "
-            "other, and such steps look the same backwards in time",
+            "other, while such steps would look the same backwards in time",
         )
     if evidence.triples and evidence.triples.memory.upper(LEVEL) < -ROUNDING:
         yield Refusal(
             "momentum",
             "the steps are not Ornstein–Uhlenbeck: they carry on in the direction of the step "
-            "before, and such steps have no momentum",
+            "before, while such steps would have no momentum",
         )
 
 

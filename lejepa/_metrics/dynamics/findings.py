@@ -90,16 +90,13 @@ def _time_scales(
     apart = difference(slow, directions[last]).lower(LEVEL / len(directions) ** 2) > 0
     longest, shortest = d.time_scales[0], d.time_scales[last]
     if apart and longest > _SMALL_RATIO * shortest:
-        consequence = (
-            "That is a factor of 2 or more, so whitened alignment prefers functions of the slow "
-            "latents to the fast ones, and no certificate is possible without the true latents."
-            if longest >= 2 * shortest
-            else "A certificate is tighter with one rho for each latent."
-        )
-        yield (
-            "time_scales",
-            f"The time scales differ, from {shortest:.3g} to {longest:.3g} steps. {consequence}",
-        )
+        message = f"The time scales differ, from {shortest:.3g} to {longest:.3g} steps."
+        if longest >= 2 * shortest:
+            message += (
+                " That is a factor of 2 or more, so whitened alignment prefers functions of the "
+                "slow latents to the fast ones."
+            )
+        yield "time_scales", message
 
 
 def _steps(d: Dynamics, evidence: Evidence) -> Iterator[tuple[str, str]]:
@@ -108,7 +105,7 @@ def _steps(d: Dynamics, evidence: Evidence) -> Iterator[tuple[str, str]]:
         yield (
             "oscillation",
             f"The embedding {motion}. The next step is then not nearest to the present one, so "
-            "train with a predictor. No certificate applies.",
+            "training needs a predictor. No certificate applies.",
         )
     if not evidence.triples:
         return
