@@ -75,7 +75,8 @@ def far_apart(evidence: Evidence) -> Refusal | None:
         "time_scales",
         "the time scales of the embedding's directions are too far apart for any bound: they "
         "differ by a factor of about 2 or more, and then a fast latent cannot be told from a "
-        "nonlinear function of a slow one",
+        "nonlinear function of a slow one. Either the latents differ that much, or the encoder is "
+        "far from linear",
     )
 
 
