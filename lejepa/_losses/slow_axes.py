@@ -97,12 +97,21 @@ def _separate(
         return used[:, is_latent], rest, True
     # As in Theorem 6, go from slow to fast, and keep what tells more than the earlier outputs do.
     scaled = canonical / (canonical * (step.error @ canonical)).sum(0).sqrt()
-    least, is_kept = math.inf, torch.zeros_like(is_kept)
+    is_kept = torch.zeros_like(is_kept)
+
+    def tells_more(k: int) -> bool:
+        is_own = torch.arange(width, device=h.device) == k
+        if not (others := is_kept & ~is_own).any():
+            return True
+        without = contrast(scaled[:, others])
+        gain = without - contrast(scaled[:, others | is_own])
+        return gain > min(_LEAST_GAIN, _LEAST_SHARE * without)
+
     for k in range(int(is_predictable.sum())):
-        is_kept[k] = True
-        value = contrast(scaled[:, is_kept])
-        is_kept[k] = value < least - min(_LEAST_GAIN, _LEAST_SHARE * least)
-        least = value if is_kept[k] else least
+        is_kept[k] = tells_more(k)
+    # A spare output may have told only a little of a faster latent, which has now been kept too.
+    for k in is_kept.nonzero()[:, 0].tolist():
+        is_kept[k] = tells_more(k)
     return canonical[:, is_kept], canonical[:, ~is_kept], True
 
 
