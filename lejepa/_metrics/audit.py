@@ -135,11 +135,17 @@ def refute_latents(
 ) -> Iterator[Refusal]:
     """The noise is only removed rightly if the latents are what the theorem takes them to be."""
     distance = covariance_distance(latents, blocks=dependence.blocks)
+    # A few blocks that happen to vary little give too small an error. So dependent latents must
+    # also be off by four of the standard errors that a Gaussian path is known to have.
+    count, dim = latents[0].shape
+    floor = 0 if dependence.blocks is None else 4 * math.sqrt(dim / count)
     if rhos is not None:
-        excess = pair_excess(latents, sum(rhos) / len(rhos), blocks=dependence.blocks)
-        if excess.lower(LEVEL) > 0 or excess.upper(LEVEL) < 0:
+        rho = sum(rhos) / len(rhos)
+        excess = pair_excess(latents, rho, blocks=dependence.blocks)
+        too_fast = excess.lower(LEVEL) > 0 and excess.value > 2 * floor * math.sqrt(1 - rho**2)
+        if too_fast or excess.upper(LEVEL) < 0:
             yield Refusal("latents", "the given latents do not correlate by the given rho")
-    if distance.exceeds_noise():
+    if distance.exceeds_noise() and distance.value > floor * math.sqrt(dependence.memory):
         yield Refusal(
             "latents",
             f"the covariance of the given latents is not I (it is off by {distance.value:.3g})",
