@@ -9,6 +9,7 @@ from lejepa._cli import pair_inputs
 from lejepa._cli.console import JsonOption, OverwriteOption, print_json, print_table, print_text
 from lejepa._cli.episode_options import EpisodeColumnOption, StepColumnOption
 from lejepa._cli.report_option import ReportOption, require_free_report, save_report
+from lejepa._cli.rho_option import parse_rho
 from lejepa._cli.table_options import with_table_options
 from lejepa._files.formats import TableOptions
 
@@ -59,7 +60,7 @@ def certify(
     from lejepa._metrics.certificate import certify_pairs, checked_rho
     from lejepa._reports import certificate_text
 
-    stated = checked_rho(_numbers(rho))
+    stated = checked_rho(parse_rho(rho))
     pairs = pair_inputs.read_pairs(sources, lag, EpisodeReader(tables, episode_column, step_column))
     with pair_inputs.naming_files(sources):
         result = certify_pairs(pairs, stated, confidence)
@@ -74,13 +75,3 @@ def certify(
         from lejepa._reports.certificate import certificate_page
 
         save_report(report, certificate_page(result, pairs.views, sources), json)
-
-
-def _numbers(rho: str | None) -> float | list[float] | None:
-    if rho is None:
-        return None
-    try:
-        values = [float(part) for part in rho.split(",")]
-    except ValueError:
-        raise ValueError(f"--rho takes a number or a list such as 0.95,0.92, not {rho!r}") from None
-    return values if len(values) > 1 else values[0]

@@ -17,6 +17,7 @@ from lejepa._cli.console import (
 )
 from lejepa._cli.episode_options import EpisodeColumnOption, StepColumnOption
 from lejepa._cli.launch import process_group
+from lejepa._cli.rho_option import parse_rho
 from lejepa._cli.table_options import with_table_options
 from lejepa._files.formats import TableOptions
 
@@ -118,7 +119,7 @@ def train(
     )
     settings = _given(objective=objective, predictor=predictor, steps=steps, batch_size=batch_size)
     settings |= _given(lr=lr, lamb=lamb) | dict(map(_parse_setting, setting or ()))
-    sizes = _given(dim=dim, rho=None if rho is None else _parse_rho(rho))
+    sizes = _given(dim=dim, rho=parse_rho(rho))
 
     from lejepa import _train
     from lejepa._files import run_folder
@@ -193,14 +194,6 @@ def _require_one_kind(data: dict[str, Any], **options_of: dict[str, Any]) -> Non
         if options and kind not in data:
             option = next(iter(options)).replace("_", "-")
             raise ValueError(f"--{option} goes with --{kind}, and not with --{next(iter(data))}")
-
-
-def _parse_rho(text: str) -> float | tuple[float, ...]:
-    try:
-        values = tuple(map(float, text.split(",")))
-    except ValueError:
-        raise ValueError(f"--rho takes numbers such as 0.95 or 0.99,0.8, not {text!r}") from None
-    return values if len(values) > 1 else values[0]
 
 
 def _parse_setting(text: str) -> tuple[str, Any]:
