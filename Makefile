@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 OLDEST := .venv/oldest
-PYTEST := pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+PYTEST := pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo test test-oldest lint lean mutants
 
@@ -11,7 +11,8 @@ demo: .venv/.package
 	$(BIN)/lejepa train --world spiral --seed 0 --out runs/demo --overwrite
 
 # One thread for each worker, since the workers already fill the cores.
-test: lint lean
+test:
+	$(MAKE) --jobs 2 lint lean
 	OMP_NUM_THREADS=1 $(BIN)/$(PYTEST)
 
 # The tests with every dependency at its lower bound. It needs micromamba, and is not part of CI.
@@ -23,7 +24,7 @@ lint: .venv/.tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-lean: .venv/.tools
+lean: .venv/.lean
 	$(BIN)/python -m tools.lean_toolchain
 
 # Break the mathematics on purpose, and see that proofs/ and checks/ notice.
@@ -37,7 +38,12 @@ $(BIN)/python:
 	$(PIP) --editable .
 	touch $@
 
-.venv/.tools: pyproject.toml constraints.txt | $(BIN)/python
+# Lean needs only these, so it can build while the rest installs.
+.venv/.lean: | $(BIN)/python
+	$(PIP) filelock platformdirs py-rattler
+	touch $@
+
+.venv/.tools: pyproject.toml constraints.txt | .venv/.lean
 	$(PIP) --editable '.[dev]'
 	touch $@ .venv/.package
 
