@@ -59,5 +59,5 @@ def test_every_command_runs_from_the_wheel(tmp_path):
     }
     assert "Commands:" in call(environment / "bin/lejepa", "--help")
     call(python, "-c", SCRIPT, *COMMANDS)
-    assert len(list(tmp_path.glob("*.html"))) == 3
+    assert len(list(tmp_path.glob("*.html"))) == 4
     assert (tmp_path / "run/report.html").exists()
