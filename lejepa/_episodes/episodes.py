@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol, TypeAlias
 
@@ -142,11 +142,6 @@ class Episodes:
         if finite:
             self.require_finite(steps)
         return steps
-
-    def with_rows(self, rows: Steps, name: str) -> "Episodes":
-        """The same episodes and steps, holding other values."""
-        segments = windows(rows, self.starts, self.lengths)
-        return replace(self, name=name, segments=segments, columns=None)
 
     def padded(self, rows: Tensor) -> Tensor:
         """A value for each row, as an (E, T, ...) tensor with NaN after the end of each segment."""
